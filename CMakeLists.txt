@@ -3,6 +3,7 @@ project(weir VERSION 0.1.0 LANGUAGES C)
 
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 option(WEIR_TESTS "Build the unit tests" OFF)
+option(WEIR_LTO "Optimise across files, which makes linking slow" ON)
 option(WEIR_FUZZ "Build the fuzz targets; needs clang" OFF)
 
 set(CMAKE_C_STANDARD 17)
@@ -25,7 +26,7 @@ if(WEIR_FUZZ)
   add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 
-if(NOT WEIR_SANITIZE AND NOT WEIR_TESTS)
+if(WEIR_LTO AND NOT WEIR_SANITIZE AND NOT WEIR_TESTS)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON) # an operator's work for each row crosses several small files
 endif()
 

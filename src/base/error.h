@@ -6,14 +6,22 @@
 
 typedef enum {
     ERR_NONE,
-    ERR_USAGE,       /* the command line, or a table's options */
-    ERR_SYNTAX,      /* the SQL does not parse */
-    ERR_NAME,        /* an unknown, repeated or ambiguous name */
+    ERR_USAGE,    /* the command line, or a table's options */
+    ERR_SYNTAX,   /* the SQL does not parse */
+    ERR_NAME,     /* an unknown, repeated or ambiguous name, but for the next four */
+    ERR_NO_TABLE, /* an unknown table or view */
+    ERR_NO_COLUMN,
+    ERR_NO_FUNCTION,
+    ERR_EXISTS,      /* the name of something new is taken */
     ERR_TYPE,        /* the SQL parses but makes no sense */
     ERR_UNSUPPORTED, /* a construct that weir refuses by name */
     ERR_DATA,        /* input that cannot be read, or a value that a function cannot take */
     ERR_RANGE,       /* overflow, division by zero */
     ERR_LIMIT,       /* past a stated limit */
+    ERR_DENIED,      /* the user has no right to it */
+    ERR_LOGIN,       /* a wrong name or password */
+    ERR_STATE,       /* not while things are as they are: others depend on it, it is paused, its history is gone */
+    ERR_CANCELLED,   /* by the client, or by a time limit */
     ERR_IO,          /* this and those after it are never the fault of the SQL */
     ERR_FULL,        /* the disk has no room */
     ERR_BUSY,        /* a lock or a name is taken */

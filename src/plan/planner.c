@@ -129,6 +129,8 @@ bool planner_take(Planner *planner, const Statement *statement, Planned *out, Er
     case STATEMENT_CREATE_MACRO: return macro_create(&planner->routines, statement, err);
     case STATEMENT_DROP_FUNCTION:
     case STATEMENT_DROP_MACRO: return routines_drop(&planner->routines, statement, err);
+    default: break;
     }
-    return error_unsupported(err, statement->position, "this statement");
+    error_at(err, ERR_UNSUPPORTED, statement->position, "this statement needs a server");
+    return error_hint(err, "Start one with `weir serve`, and send it with `weir sql`.");
 }

@@ -299,6 +299,7 @@ typedef struct {
     const Type *type; /* NULL when computed. NOT NULL inside a nested type is not kept */
     bool not_null, is_virtual;
     AstExpr *expr;        /* COMPUTED */
+    Str expr_sql;         /* that, as it was written */
     AstName metadata_key; /* METADATA: what follows FROM, or else the column's name */
     Str comment;
 } AstColumn;
@@ -327,6 +328,7 @@ typedef struct {
     size_t column_count;
     AstName watermark_column;
     AstExpr *watermark;
+    Str watermark_sql;    /* that, as it was written */
     AstNames primary_key; /* from the column or from the table's constraint */
     AstNames partitioned_by;
     AstNames like;
@@ -343,6 +345,42 @@ typedef struct {
 } AstFunctionDefinition;
 
 typedef enum {
+    AST_ADD_COLUMN,    /* column, if_not_exists */
+    AST_DROP_COLUMN,   /* column.name, if_exists */
+    AST_MODIFY_COLUMN, /* column, declared anew */
+    AST_RETYPE_COLUMN, /* column.name and column.type */
+    AST_DROP_NOT_NULL, /* column.name */
+    AST_SET_WATERMARK, /* column.name, and the watermark as column.expr */
+    AST_DROP_WATERMARK,
+    AST_SET_OPTIONS,   /* settings */
+    AST_RESET_OPTIONS, /* settings, of keys alone */
+} AstAlterationKind;
+
+typedef struct {
+    AstAlterationKind kind;
+    Span position;
+    AstColumn column;
+    bool if_exists, if_not_exists;
+    Settings settings;
+} AstAlteration;
+
+/* The word that a statement puts before a name. */
+typedef enum {
+    AST_ANY_OBJECT,
+    AST_OBJECT_TABLE,
+    AST_OBJECT_VIEW,
+    AST_OBJECT_MATERIALIZED_VIEW,
+    AST_OBJECT_JOB,
+    AST_OBJECT_COLUMN,   /* this and the rest are only in COMMENT ON or SHOW */
+    AST_OBJECT_FUNCTION, /* or macro */
+    AST_OBJECT_TOPIC,
+    AST_OBJECT_USER,
+    AST_OBJECT_GRANT,
+} AstObject;
+
+enum { AST_READ = 1, AST_WRITE = 2, AST_ADMINISTER = 4 };
+
+typedef enum {
     STATEMENT_QUERY,           /* query */
     STATEMENT_INSERT,          /* name, hints, columns, overwrite, query */
     STATEMENT_STATEMENT_SET,   /* inserts */
@@ -356,6 +394,24 @@ typedef enum {
     STATEMENT_DROP_MACRO,
     STATEMENT_SET,   /* settings, with one item */
     STATEMENT_RESET, /* settings, with one key, or none for all */
+    /* Only a server takes the rest. */
+    STATEMENT_CREATE_JOB,  /* name, inserts */
+    STATEMENT_DROP_JOB,    /* name */
+    STATEMENT_PAUSE,       /* object, name */
+    STATEMENT_RESUME,      /* object, name */
+    STATEMENT_ALTER_TABLE, /* name, alterations */
+    STATEMENT_SET_OWNER,   /* object, name, user */
+    STATEMENT_COMMENT,     /* object, name, comment; for a column, `columns` has its name and `name` its table's */
+    STATEMENT_SHOW,        /* object, and any pattern (LIKE) or user (GRANTS FOR) */
+    STATEMENT_SHOW_CREATE, /* object, name */
+    STATEMENT_DESCRIBE,    /* object, name */
+    STATEMENT_SUBSCRIBE,   /* name, and offset (its position) or without_snapshot */
+    STATEMENT_EXPLAIN_ROW, /* name (the table), any partition_number, offset, job */
+    STATEMENT_CREATE_USER, /* user, password */
+    STATEMENT_ALTER_USER,  /* user, password */
+    STATEMENT_DROP_USER,   /* user */
+    STATEMENT_GRANT,       /* rights, pattern, user */
+    STATEMENT_REVOKE,      /* likewise */
 } StatementKind;
 
 typedef struct Statement Statement;
@@ -378,6 +434,16 @@ struct Statement {
     AstFunctionDefinition function;
     Statement *inserts;
     size_t insert_count;
+    size_t parameter_count; /* the greatest number that one has */
+
+    bool explain_changes; /* EXPLAIN CHANGES before CREATE OR REPLACE MATERIALIZED VIEW; `explain` is then false */
+    bool cascade, without_snapshot;
+    AstObject object;
+    AstAlteration *alterations;
+    size_t alteration_count;
+    AstName user, password, pattern, job;
+    unsigned rights;
+    AstExpr *partition_number, *offset; /* AST_NUMBERs of digits alone, or AST_PARAMETERs */
 };
 
 typedef struct {
