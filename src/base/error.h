@@ -20,7 +20,7 @@ typedef enum {
     ERR_LIMIT,       /* past a stated limit */
     ERR_DENIED,      /* the user has no right to it */
     ERR_LOGIN,       /* a wrong name or password */
-    ERR_STATE,       /* not while things are as they are: others depend on it, it is paused, its history is gone */
+    ERR_NOT_NOW,     /* not while things are as they are: others depend on it, it is paused, its history is gone */
     ERR_CANCELLED,   /* by the client, or by a time limit */
     ERR_IO,          /* this and those after it are never the fault of the SQL */
     ERR_FULL,        /* the disk has no room */
