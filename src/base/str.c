@@ -25,6 +25,23 @@ uint64_t str_hash_nocase(Str s) {
     return hash ^ hash >> 32;
 }
 
+bool str_matches_nocase(Str pattern, Str text) {
+    size_t p = 0, t = 0, after_star = 0, star_end = 0; /* on a mismatch the last star takes one character more */
+    while (t < text.len) {
+        if (p < pattern.len && pattern.data[p] == '*') {
+            after_star = ++p;
+            star_end = t;
+        } else if (p == pattern.len || next_folded(pattern, &p) != next_folded(text, &t)) {
+            if (!after_star) return false;
+            next_folded(text, &star_end);
+            p = after_star;
+            t = star_end;
+        }
+    }
+    while (p < pattern.len && pattern.data[p] == '*') p++;
+    return p == pattern.len;
+}
+
 Str str_trim(Str s) {
     size_t from = 0, to = s.len;
     while (from < to && is_space(s.data[from])) from++;

@@ -29,9 +29,10 @@ static inline int str_compare(Str a, Str b) {
 static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-bool str_equal_nocase(Str a, Str b); /* how names match: UTF-8, in any letter case */
-uint64_t str_hash_nocase(Str s);     /* the same for any two that are equal in that way */
-Str str_trim(Str s);                 /* without ASCII white space at either end */
+bool str_equal_nocase(Str a, Str b);            /* how names match: UTF-8, in any letter case */
+uint64_t str_hash_nocase(Str s);                /* the same for any two that are equal in that way */
+Str str_trim(Str s);                            /* without ASCII white space at either end */
+bool str_matches_nocase(Str pattern, Str text); /* in `pattern`, * stands for any text */
 /* Takes the text up to the next `separator` off `rest`; false once `rest` is used up. For lists like "a|b|c". */
 bool str_next_part(Str *rest, char separator, Str *part);
 uint32_t str_count_lines(Str text); /* how many line ends it has: LF, CRLF or CR */

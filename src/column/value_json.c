@@ -2,8 +2,8 @@
 #include "column/value_json.h"
 
 #include <math.h>
-#include <openssl/evp.h>
 
+#include "base/base64.h"
 #include "base/json.h"
 #include "column/number_text.h"
 #include "column/time_text.h"
@@ -26,15 +26,6 @@ void write_json_string(Str text, Buf *out) {
         at = stop + 1;
     }
     buf_putc(out, '"');
-}
-
-static void write_base64(Str bytes, Buf *out) {
-    enum { PIECE = 3 << 20 }; /* the library counts in ints; a multiple of three needs no padding */
-    for (size_t at = 0; at < bytes.len; at += PIECE) {
-        size_t len = MIN(bytes.len - at, PIECE);
-        uint8_t *to = (uint8_t *)buf_reserve(out, (len + 2) / 3 * 4 + 1);
-        out->len += (size_t)EVP_EncodeBlock(to, (const uint8_t *)bytes.data + at, (int)len);
-    }
 }
 
 static void write_floating(const Column *column, size_t row, Buf *out) {

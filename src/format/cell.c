@@ -1,12 +1,12 @@
 /* cell.c: reads one piece of text as a value of a scalar type, or says what is wrong and which option settles it. */
 #include "format/cell.h"
 
+#include "base/base64.h"
 #include "base/utf8.h"
 #include "column/number_text.h"
 #include "format/cell_spelling.h"
 
 #include <math.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 
 static Span option_position(const Settings *settings, const char *format, const char *name) {
@@ -70,15 +70,8 @@ static bool read_string(Str text, Str *value, Error *err) {
 
 static bool read_bytes(Arena *arena, Str text, Str *value, Error *err) {
     text = str_trim(text);
-    size_t padding = (size_t)str_ends_with(text, STR("=")) + (size_t)str_ends_with(text, STR("=="));
-    char *bytes = arena_alloc(arena, text.len / 4 * 3);
-    /* The library reads '=' as zero bits wherever it stands, and counts them. */
-    bool framed = text.len % 4 == 0 && (!text.len || !memchr(text.data, '=', text.len - padding));
-    int len = framed && text.len ? EVP_DecodeBlock((uint8_t *)bytes, (const uint8_t *)text.data, (int)text.len) : 0;
-    if (!framed || len != (int)(text.len / 4 * 3))
-        return error_set(err, ERR_DATA, "\"%s\" is not Base64, as BYTES are written", excerpt(text).text);
-    *value = (Str){bytes, (size_t)len - padding};
-    return true;
+    return parse_base64(arena, text, value) ||
+           error_set(err, ERR_DATA, "\"%s\" is not Base64, as BYTES are written", excerpt(text).text);
 }
 
 static bool read_boolean(Str text, uint8_t *value, Error *err) {

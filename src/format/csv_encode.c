@@ -1,12 +1,11 @@
 /* csv_encode.c: writes rows as CSV that the decoder reads back, and in which a spreadsheet finds no formula. */
+#include "base/base64.h"
 #include "format/change.h"
 #include "format/csv.h"
 
 #include "column/number_text.h"
 #include "column/value_json.h"
 #include "column/value_text.h"
-
-#include <openssl/evp.h>
 
 typedef struct {
     Encoder base;
@@ -15,12 +14,6 @@ typedef struct {
     bool special[256]; /* bytes that a bare field cannot hold as they are */
     Str header;
 } CsvEncoder;
-
-static void write_base64(Str bytes, Buf *out) {
-    if (!bytes.len) return;
-    uint8_t *room = (uint8_t *)buf_reserve(out, bytes.len / 3 * 4 + 5);
-    out->len += (size_t)EVP_EncodeBlock(room, (const uint8_t *)bytes.data, (int)bytes.len);
-}
 
 /* As Java's BigDecimal shows a number once its trailing zeros are stripped. */
 static void write_scientific(Int128 value, int scale, Buf *out) {
