@@ -32,7 +32,9 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc icu-i18n libcrypto libisal libpcre2-8 libxxhash libzstd zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc icu-i18n libcrypto libisal libpcre2-8 libssl libuv
+                  libxxhash libzstd zlib)
+pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the library when it runs
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
@@ -42,6 +44,7 @@ target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${C
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(weir ${cli_sources})
+target_include_directories(weir SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIRS})
 target_link_libraries(weir PRIVATE weir_core)
 
 file(GLOB bench_programs CONFIGURE_DEPENDS bench/*.c)

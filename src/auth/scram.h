@@ -15,6 +15,8 @@ typedef struct {
 
 /* From a password, or from a verifier in PostgreSQL's spelling, as psql's \password sends. It takes milliseconds. */
 bool credential_make(Str password, Credential *out, Error *err);
+/* From its parts; false if one has the wrong size. */
+bool credential_assemble(uint64_t iterations, Str salt, Str stored_key, Str server_key, Credential *out);
 bool credential_matches(const Credential *credential, Str password); /* for protocols that send the password itself */
 /* For a user who does not exist: it fits no password, and its salt is the same for the same name and secret. */
 Credential credential_decoy(Str secret, Str user);
@@ -27,5 +29,6 @@ Scram *scram_new(Str binding, bool bound);
 /* Takes the client's first message, and gives the user that it names. PostgreSQL's clients name none. */
 bool scram_begin(Scram *scram, Str message, Str *user, Error *err);
 void scram_challenge(Scram *scram, const Credential *credential, Buf *reply);
+void scram_set_nonce(Scram *scram, Str nonce); /* the server's part, in place of a random one: for test vectors */
 bool scram_finish(Scram *scram, Str message, Buf *reply, Error *err); /* ERR_LOGIN for a wrong password */
 void scram_free(Scram *scram);
