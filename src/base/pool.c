@@ -3,13 +3,13 @@
  * thread with nothing to do looks again for a moment before it sleeps. */
 #include "base/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
-enum { PATIENCE_MICROS = 200, STACK_BYTES = 8 << 20 };
+enum { PATIENCE_MICROS = 200 };
 
 typedef struct {
     Pool *pool;
@@ -20,6 +20,8 @@ typedef struct {
 struct Pool {
     size_t size, started; /* workers[0] is the caller of pool_run */
     Worker *workers;
+    int niceness;
+    atomic_bool in_use;
     pthread_mutex_t lock; /* over all that follows; the atomics are also watched without it */
     pthread_cond_t work_given, work_done;
     PoolTask task;
@@ -50,7 +52,7 @@ static void take_tasks(Pool *pool, size_t worker) {
     }
 }
 
-static void *work(void *argument) {
+static void work(void *argument) {
     Worker *worker = argument;
     Pool *pool = worker->pool;
     for (bool closing = false; !closing;) {
@@ -61,27 +63,25 @@ static void *work(void *argument) {
         closing = pool->closing;
         pthread_mutex_unlock(&pool->lock);
     }
-    return NULL;
 }
 
 /* If the system refuses a thread, those that exist do the work. */
 static void start_workers(Pool *pool, size_t wanted) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     for (; pool->started < wanted; pool->started++) {
         Worker *worker = &pool->workers[pool->started];
         worker->pool = pool;
-        if (pthread_create(&worker->thread, &attributes, work, worker) != 0) break;
+        if (!thread_start(&worker->thread, pool->niceness, work, worker)) break;
     }
-    pthread_attr_destroy(&attributes);
 }
 
-Pool *pool_new(size_t size) {
+Pool *pool_new(size_t size) { return pool_new_nice(size, 0); }
+
+Pool *pool_new_nice(size_t size, int niceness) {
     Pool *pool = mem_alloc(sizeof *pool);
     *pool = (Pool){.size = size,
                    .started = 1,
                    .workers = mem_zalloc(size * sizeof(Worker)),
+                   .niceness = niceness,
                    .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                    .work_given = PTHREAD_COND_INITIALIZER,
                    .work_done = PTHREAD_COND_INITIALIZER};
@@ -91,7 +91,7 @@ Pool *pool_new(size_t size) {
 size_t pool_size(const Pool *pool) { return pool ? pool->size : 1; }
 
 void pool_run(Pool *pool, size_t count, PoolTask task, void *context) {
-    if (pool_size(pool) == 1 || count <= 1) {
+    if (pool_size(pool) == 1 || count <= 1 || atomic_exchange(&pool->in_use, true)) {
         for (size_t i = 0; i < count; i++) task(context, i, 0);
         return;
     }
@@ -110,6 +110,7 @@ void pool_run(Pool *pool, size_t count, PoolTask task, void *context) {
     pthread_mutex_lock(&pool->lock);
     while (pool->unfinished) pthread_cond_wait(&pool->work_done, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
+    pool->in_use = false;
 }
 
 void pool_free(Pool *pool) {

@@ -282,15 +282,13 @@ static bool simulated_is_done(Errand *errand) {
     return runs;
 }
 
-static void simulated_free(Errand *errand) { assert(!errand->own); }
-
 Simulator *simulator_new(uint64_t seed) {
     Simulator *self = mem_alloc(sizeof *self);
     *self = (Simulator){
         .disk = {simulated_open, simulated_close, simulated_size, simulated_read, simulated_write, simulated_truncate,
                  simulated_sync, simulated_look, simulated_list, simulated_make_folder, simulated_rename,
                  simulated_remove, simulated_sync_folder},
-        .scheduler = {simulated_start, simulated_is_done, simulated_await, simulated_free},
+        .scheduler = {simulated_start, simulated_is_done, simulated_await},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .store = {.seed = hash_mix(seed), .root.is_folder = true},
     };

@@ -86,8 +86,8 @@ static void run_errand(void *context) {
 
 Checkpointer *checkpointer_new(Log *log) {
     Checkpointer *self = ARENA_NEW(&log->arena, Checkpointer);
-    *self =
-        (Checkpointer){log, checkpoint_path(log), log_now(log), .errand = {log->config.scheduler, run_errand, self}};
+    *self = (Checkpointer){log, checkpoint_path(log), log_now(log),
+                           .errand = {log->config.scheduler, run_errand, self, .urgent = true}};
     return self;
 }
 

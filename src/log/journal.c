@@ -210,7 +210,8 @@ static bool open_last(Journal *journal, Error *err) {
     disk_close(journal->file);
     journal->file = disk->open(disk, journal_path(journal, &scratch, journal->number), DISK_UPDATE, err);
     arena_free(&scratch);
-    if (!journal->errand.scheduler) journal->errand = (Errand){journal->config->scheduler, sync_file, journal};
+    if (!journal->errand.scheduler)
+        journal->errand = (Errand){journal->config->scheduler, sync_file, journal, .urgent = true};
     return journal->file != NULL;
 }
 
