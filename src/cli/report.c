@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "cli/cli.h"
+#include "sql/secrets.h"
 
 enum { SHOWN_BEFORE = 70, SHOWN_AFTER = 40 }; /* characters around the place, when its line is long */
 
@@ -36,8 +37,11 @@ void write_error(const Error *err, Str sql, size_t line, Buf *out) {
     buf_puts(out, "ERROR:  ");
     write_plain(str_of(err->message), out);
     buf_putc(out, '\n');
-    if ((err->position.len || err->position.start) && err->position.start <= sql.len)
-        write_place(sql, err->position.start, line, out);
+    if ((err->position.len || err->position.start) && err->position.start <= sql.len) {
+        Arena scratch = {0};
+        write_place(sql_mask_secrets(&scratch, sql), err->position.start, line, out);
+        arena_free(&scratch);
+    }
     if (err->hint[0]) {
         buf_puts(out, "HINT:  ");
         write_plain(str_of(err->hint), out);

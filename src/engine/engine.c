@@ -3,6 +3,7 @@
 
 #include "plan/planner.h"
 #include "sql/parser.h"
+#include "sql/statement.h"
 
 typedef struct {
     Arena arena;
@@ -138,7 +139,10 @@ static bool open_state(Engine *engine, Str sql, Error *err) {
 
 static bool run_script(Engine *engine, Str sql, Error *err) {
     Script script;
-    if (!sql_parse_script(&engine->arena, sql, &script, err) || !open_state(engine, sql, err)) return false;
+    if (!sql_parse_script(&engine->arena, sql, &script, err)) return false;
+    for (size_t i = 0; i < script.count; i++)
+        if (!statement_check_local(&script.statements[i], err)) return false;
+    if (!open_state(engine, sql, err)) return false;
     engine->planner = planner_new(&engine->arena, (TableService){engine, check_table, infer_table});
     if (engine->config->show_changes) planner_show_changes(engine->planner);
     for (size_t i = 0; i < script.count; i++) engine->queries_left += queries_in(&script.statements[i]);

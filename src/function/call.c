@@ -120,7 +120,7 @@ bool function_refuse_name(Suggestion suggestion, Span position, Error *err) {
         for (const Function *entry = family->functions; entry->name; entry++) offer_spellings(&suggestion, entry->name);
     for (const AggregateFunction *entry = aggregate_functions; entry->name; entry++)
         offer_spellings(&suggestion, entry->name);
-    error_at(err, ERR_NAME, position, "there is no function \"%s\"", excerpt(suggestion.wanted).text);
+    error_at(err, ERR_NO_FUNCTION, position, "there is no function \"%s\"", excerpt(suggestion.wanted).text);
     error_hint(err, "docs/functions.md lists the functions.");
     return suggest_hint(&suggestion, err);
 }

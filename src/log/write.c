@@ -44,7 +44,7 @@ uint64_t log_commit_changes(Log *log, Str changes, bool frees_room, Error *err) 
 Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err) {
     assert(config->retention_age >= 0);
     if (log_topic(log, name)) {
-        error_set(err, ERR_NAME, "the topic \"%s\" exists already", excerpt(name).text);
+        error_set(err, ERR_EXISTS, "the topic \"%s\" exists already", excerpt(name).text);
         return NULL;
     }
     if (!config->partitions || config->partitions > MAX_PARTITIONS) {

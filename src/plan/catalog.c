@@ -26,7 +26,7 @@ CatalogEntry *catalog_find(const Catalog *catalog, Str name) {
 }
 
 bool catalog_refuse_missing(const Catalog *catalog, AstName name, Suggestion suggestion, Error *err) {
-    error_at(err, ERR_NAME, name.position, "table \"%s\" does not exist", excerpt(name.text).text);
+    error_at(err, ERR_NO_TABLE, name.position, "table \"%s\" does not exist", excerpt(name.text).text);
     for (size_t i = 0; i < catalog->count; i++)
         if (catalog->entries[i]) suggest_offer(&suggestion, catalog->entries[i]->name);
     if (!suggestion.best.len && memchr(name.text.data, '.', name.text.len))
@@ -50,7 +50,7 @@ bool catalog_prepare(const Catalog *catalog, const Statement *create, AstName *n
     if (!entry || *skip) return true;
     bool same_kind = (entry->table != NULL) == (create->kind == STATEMENT_CREATE_TABLE);
     if (same_kind && create->or_replace) return true;
-    error_at(err, ERR_NAME, name->position, "%s \"%s\" already exists", kind_of(entry), excerpt(name->text).text);
+    error_at(err, ERR_EXISTS, name->position, "%s \"%s\" already exists", kind_of(entry), excerpt(name->text).text);
     return error_hint(err, same_kind ? "Drop it first, or say CREATE OR REPLACE."
                                      : "Drop it first, or choose another name.");
 }

@@ -12,8 +12,8 @@ bool find_ordinal(const Projection *items, size_t count, const AstExpr *ast, con
     NumberStatus status = ast->kind == AST_NUMBER ? parse_i64(ast->text, &ordinal) : NUMBER_MALFORMED;
     if (status == NUMBER_MALFORMED) return true;
     if (status != NUMBER_OK || ordinal < 1 || (uint64_t)ordinal > count)
-        return error_at(err, ERR_NAME, ast->position, "%s %s is not a column's position: the query gives %zu", clause,
-                        excerpt(ast->text).text, count);
+        return error_at(err, ERR_NO_COLUMN, ast->position, "%s %s is not a column's position: the query gives %zu",
+                        clause, excerpt(ast->text).text, count);
     *out = items->items[ordinal - 1].value;
     return true;
 }

@@ -57,7 +57,7 @@ bool routines_prepare(const Routines *routines, const Statement *create, AstName
         return error_at(err, ERR_NAME, name->position, "the name \"%s\" may have only letters, digits and _",
                         shown.text);
     if (is_built_in(name->text)) {
-        error_at(err, ERR_NAME, name->position, "\"%s\" is one of weir's own functions", shown.text);
+        error_at(err, ERR_EXISTS, name->position, "\"%s\" is one of weir's own functions", shown.text);
         return error_hint(err, "Choose another name.");
     }
     const Routine *old = routines_find(routines, name->text);
@@ -65,7 +65,7 @@ bool routines_prepare(const Routines *routines, const Statement *create, AstName
     if (!old || *skip) return true;
     bool same_kind = (old->macro != NULL) == (create->kind == STATEMENT_CREATE_MACRO);
     if (same_kind && create->or_replace) return true;
-    error_at(err, ERR_NAME, name->position, "%s \"%s\" already exists", kind_of(old), shown.text);
+    error_at(err, ERR_EXISTS, name->position, "%s \"%s\" already exists", kind_of(old), shown.text);
     return error_hint(err, same_kind ? "Drop it first, or say CREATE OR REPLACE."
                                      : "Drop it first, or choose another name.");
 }
@@ -89,8 +89,8 @@ bool routines_drop(Routines *routines, const Statement *drop, Error *err) {
     const Routine *routine = routines_find(routines, name.text);
     if (!routine) {
         if (drop->if_exists) return true;
-        error_at(err, ERR_NAME, name.position, "no %s \"%s\" has been declared", wants_macro ? "macro" : "function",
-                 excerpt(name.text).text);
+        error_at(err, ERR_NO_FUNCTION, name.position, "no %s \"%s\" has been declared",
+                 wants_macro ? "macro" : "function", excerpt(name.text).text);
         Suggestion suggestion = near_miss(routines, name.text);
         return suggest_hint(&suggestion, err);
     }

@@ -84,12 +84,12 @@ bool error_hint_columns(Error *err, const Type *row) {
 }
 
 bool error_no_column(Error *err, AstName name, const Type *row, const char *owner) {
-    error_at(err, ERR_NAME, name.position, "%s has no column \"%s\"", owner, excerpt(name.text).text);
+    error_at(err, ERR_NO_COLUMN, name.position, "%s has no column \"%s\"", owner, excerpt(name.text).text);
     return hint_columns(err, name.text, &(ScopeRelation){.row = row}, 1, "columns");
 }
 
 static bool error_no_relation(const Scope *scope, AstName name, Error *err) {
-    error_at(err, ERR_NAME, name.position, "FROM has no table or column \"%s\"", excerpt(name.text).text);
+    error_at(err, ERR_NO_TABLE, name.position, "FROM has no table or column \"%s\"", excerpt(name.text).text);
     Suggestion suggestion = {.wanted = name.text};
     for (size_t i = 0; i < scope->relation_count; i++) suggest_offer(&suggestion, scope->relations[i].name);
     if (suggestion.best.len) return suggest_hint(&suggestion, err);
@@ -99,7 +99,7 @@ static bool error_no_relation(const Scope *scope, AstName name, Error *err) {
 static bool error_unresolved(Arena *arena, const Scope *scope, const AstNames *path, Error *err) {
     AstName first = path->items[0];
     if (path->count == 1) {
-        error_at(err, ERR_NAME, first.position, "column \"%s\" does not exist", excerpt(first.text).text);
+        error_at(err, ERR_NO_COLUMN, first.position, "column \"%s\" does not exist", excerpt(first.text).text);
         return hint_columns(err, first.text, scope->relations, scope->relation_count, "columns");
     }
     const ScopeRelation *relation = scope_find_relation(scope, first.text);
@@ -123,7 +123,7 @@ Expr *scope_field(Arena *arena, Expr *row, AstName field, Span position, Error *
     }
     ptrdiff_t index = type_find_field(row->type, field.text);
     if (index >= 0) return expr_field(arena, row, (size_t)index, position);
-    error_at(err, ERR_NAME, field.position, "this ROW has no field \"%s\"", excerpt(field.text).text);
+    error_at(err, ERR_NO_COLUMN, field.position, "this ROW has no field \"%s\"", excerpt(field.text).text);
     hint_columns(err, field.text, &(ScopeRelation){.row = row->type}, 1, "fields");
     return NULL;
 }

@@ -39,6 +39,7 @@ static bool inherit_watermark(AstTableDefinition *definition, const CatalogEntry
     if (!base->definition.watermark || mode == AST_EXCLUDING) return true;
     if (!definition->watermark) {
         definition->watermark = base->definition.watermark;
+        definition->watermark_sql = base->definition.watermark_sql;
         definition->watermark_column = base->definition.watermark_column;
         return true;
     }

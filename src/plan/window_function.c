@@ -59,7 +59,7 @@ static const WindowFunction *find_function(const AstTable *call, Error *err) {
     AstName name = call->name.items[call->name.count - 1];
     const WindowFunction *function = window_function_find(name.text);
     if (function) return function;
-    error_at(err, ERR_NAME, name.position, "there is no table function \"%s\"", excerpt(name.text).text);
+    error_at(err, ERR_NO_FUNCTION, name.position, "there is no table function \"%s\"", excerpt(name.text).text);
     Suggestion suggestion = {.wanted = name.text};
     for (function = window_functions; function->name; function++) suggest_offer(&suggestion, str_of(function->name));
     suggest_offer(&suggestion, STR("DEDUPLICATE"));

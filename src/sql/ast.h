@@ -11,6 +11,7 @@ typedef struct AstWindow AstWindow;
 typedef struct AstTable AstTable;
 typedef struct AstQuery AstQuery;
 typedef struct AstPattern AstPattern;
+typedef struct ParameterSlot ParameterSlot; /* plan/parameters.h */
 
 typedef struct {
     Str text; /* without its quotes; empty when absent */
@@ -89,7 +90,8 @@ struct AstExpr {
     AstCall call;
     AstQuery *query;
     AstTable *table;
-    AstName label; /* label => value, as an argument */
+    AstName label;       /* label => value, as an argument */
+    ParameterSlot *slot; /* PARAMETER: its value or the type that is being inferred, once it has either */
 };
 
 typedef enum {
@@ -350,7 +352,7 @@ typedef enum {
     AST_MODIFY_COLUMN, /* column, declared anew */
     AST_RETYPE_COLUMN, /* column.name and column.type */
     AST_DROP_NOT_NULL, /* column.name */
-    AST_SET_WATERMARK, /* column.name, and the watermark as column.expr */
+    AST_SET_WATERMARK, /* column.name, and the watermark as column.expr and expr_sql */
     AST_DROP_WATERMARK,
     AST_SET_OPTIONS,   /* settings */
     AST_RESET_OPTIONS, /* settings, of keys alone */
@@ -371,8 +373,9 @@ typedef enum {
     AST_OBJECT_VIEW,
     AST_OBJECT_MATERIALIZED_VIEW,
     AST_OBJECT_JOB,
-    AST_OBJECT_COLUMN,   /* this and the rest are only in COMMENT ON or SHOW */
-    AST_OBJECT_FUNCTION, /* or macro */
+    AST_OBJECT_COLUMN, /* this and the rest are only in COMMENT ON or SHOW */
+    AST_OBJECT_FUNCTION,
+    AST_OBJECT_MACRO,
     AST_OBJECT_TOPIC,
     AST_OBJECT_USER,
     AST_OBJECT_GRANT,
@@ -419,7 +422,7 @@ typedef struct Statement Statement;
 struct Statement {
     StatementKind kind;
     Span position;
-    bool explain; /* EXPLAIN before a query, an INSERT, a statement set or CREATE TABLE AS */
+    bool explain; /* EXPLAIN before a statement that runs a query, at once or as a lasting job */
     bool temporary, or_replace, if_not_exists, if_exists, overwrite, materialized;
     AstNames name; /* [[catalog.]database.]name */
     AstNames columns;
@@ -435,6 +438,7 @@ struct Statement {
     Statement *inserts;
     size_t insert_count;
     size_t parameter_count; /* the greatest number that one has */
+    AstExprs parameters;    /* each AST_PARAMETER in it, or in its inserts */
 
     bool explain_changes; /* EXPLAIN CHANGES before CREATE OR REPLACE MATERIALIZED VIEW; `explain` is then false */
     bool cascade, without_snapshot;

@@ -23,6 +23,11 @@ Span since(const Parser *p, Span start) {
     return last.start < start.start ? start : (Span){start.start, last.start + last.len - start.start};
 }
 
+Str text_since(const Parser *p, Span start) {
+    Span span = since(p, start);
+    return str_slice(p->sql, span.start, span.start + span.len);
+}
+
 static bool token_is(const Parser *p, const Token *token, Str word) {
     return (token->kind == TOKEN_WORD || token->kind == TOKEN_SYMBOL) && token->position.len == word.len &&
            strncasecmp(p->sql.data + token->position.start, word.data, word.len) == 0;

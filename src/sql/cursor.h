@@ -27,6 +27,7 @@ typedef struct {
     int height;              /* levels below it, so far */
     size_t nodes;            /* expressions made, a shared one counting each time that it is used */
     int64_t question_marks;  /* parameters written as ? in this statement */
+    AstExprs parameters;     /* of this statement */
     size_t after_bare_alias; /* the token after the last alias without AS, which may be a misspelt keyword */
     Attempt attempts[128];   /* a ring */
     size_t attempt_count;
@@ -38,6 +39,7 @@ const Token *peek(const Parser *p, size_t ahead);
 Str token_text(const Parser *p, const Token *token);
 const Token *advance(Parser *p); /* returns the token that it passed */
 static inline Span here(const Parser *p) { return peek(p, 0)->position; }
+Str text_since(const Parser *p, Span start);
 Span since(const Parser *p, Span start); /* from `start` through the last token passed */
 
 bool ahead_is(const Parser *p, size_t ahead, const char *phrase);

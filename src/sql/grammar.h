@@ -10,6 +10,7 @@ AstNames parse_dotted_name(Parser *p, const char *what); /* stops before .* */
 AstNames parse_name_list(Parser *p, const char *what);   /* (a, b) */
 AstName parse_alias(Parser *p);                          /* [[AS] name] */
 Settings parse_settings(Parser *p);                      /* ('key' = 'value', …) */
+Settings parse_setting_keys(Parser *p);                  /* ('key', …) */
 void parse_hints(Parser *p, AstHints *hints);            /* adds any that come next */
 
 /* parse_literal.c */
@@ -17,6 +18,7 @@ Str unquote(Parser *p, const Token *token);
 bool ahead_is_string(const Parser *p, size_t ahead);
 AstName parse_string(Parser *p, const char *what);
 int64_t parse_count(Parser *p, const char *what, int64_t least, int64_t most);
+AstExpr *parse_count_or_parameter(Parser *p, const char *what, int64_t least);
 AstExpr *parse_literal(Parser *p); /* NULL when none comes next */
 
 /* parse_interval.c */
@@ -68,7 +70,30 @@ AstTable *parse_named_table(Parser *p);
 /* parse_pattern.c */
 AstMatch *parse_match(Parser *p); /* after MATCH_RECOGNIZE */
 
-/* parse_create.c, parse_statement.c */
+/* parse_create.c */
 void parse_create(Parser *p, Statement *statement); /* after CREATE */
+void parse_column(Parser *p, AstTableDefinition *table);
+void parse_watermark(Parser *p, AstTableDefinition *table);
+bool at_constraint(const Parser *p);
+
+/* parse_alter.c */
+void parse_alter(Parser *p, Statement *statement); /* after ALTER */
+
+/* parse_server.c */
+AstObject expect_object(Parser *p);                                    /* TABLE, VIEW, MATERIALIZED VIEW or JOB */
+void parse_pause(Parser *p, Statement *statement, StatementKind kind); /* its name, unless it has one */
+void parse_describe(Parser *p, Statement *statement);
+void parse_show(Parser *p, Statement *statement);
+void parse_comment_on(Parser *p, Statement *statement);
+void parse_subscribe(Parser *p, Statement *statement);
+void parse_explain_row(Parser *p, Statement *statement);
+
+/* parse_user.c */
+extern const char user_keywords[], refused_user_keywords[]; /* what may follow a user's name, besides a password */
+void parse_user(Parser *p, Statement *statement, StatementKind kind);  /* after USER or ROLE */
+void parse_grant(Parser *p, Statement *statement, StatementKind kind); /* after GRANT or REVOKE */
+
+/* parse_statement.c */
+void parse_job(Parser *p, Statement *job); /* after its name */
 Statement parse_statement(Parser *p);
 void expect_statement_end(Parser *p);

@@ -1,4 +1,4 @@
-/* parse_create.c: CREATE TABLE, VIEW, FUNCTION and MACRO. */
+/* parse_create.c: CREATE TABLE, VIEW, JOB, FUNCTION and MACRO. */
 #include "sql/grammar.h"
 
 static Str parse_comment(Parser *p) {
@@ -23,7 +23,7 @@ static void parse_primary_key(Parser *p, AstTableDefinition *table, const AstNam
                        "Add NOT ENFORCED after it: rows with the same key then replace each other.");
 }
 
-static void parse_watermark(Parser *p, AstTableDefinition *table) {
+void parse_watermark(Parser *p, AstTableDefinition *table) {
     Span start = here(p);
     expect(p, "WATERMARK FOR");
     if (table->watermark) fail_at(p, ERR_TYPE, since(p, start), "the table already has a watermark");
@@ -33,14 +33,18 @@ static void parse_watermark(Parser *p, AstTableDefinition *table) {
                        "Give the field a computed column, and put the watermark on that.");
     table->watermark_column = path.items[0];
     expect(p, "AS");
+    start = here(p);
     table->watermark = parse_expr(p);
+    table->watermark_sql = text_since(p, start);
 }
 
-static void parse_column(Parser *p, AstTableDefinition *table) {
+void parse_column(Parser *p, AstTableDefinition *table) {
     AstColumn column = {.name = parse_name(p, "a column name")};
     if (consume(p, "AS")) {
         column.kind = AST_COLUMN_COMPUTED;
+        Span start = here(p);
         column.expr = parse_expr(p);
+        column.expr_sql = text_since(p, start);
     } else {
         column.type = parse_type(p, &column.not_null);
         refuse_any(p, "DEFAULT|UNIQUE|REFERENCES|CHECK");
@@ -56,7 +60,7 @@ static void parse_column(Parser *p, AstTableDefinition *table) {
     ARENA_PUSH(p->arena, table->columns, table->column_count, column);
 }
 
-static bool at_constraint(const Parser *p) {
+bool at_constraint(const Parser *p) {
     if (ahead_is(p, 0, "CONSTRAINT")) return ahead_is(p, 2, "PRIMARY KEY") || ahead_is(p, 2, "UNIQUE");
     return ahead_is(p, 1, "KEY") || ahead_is(p, 0, "UNIQUE (") || ahead_is(p, 0, "CHECK (");
 }
@@ -163,10 +167,11 @@ static StatementKind parse_object_kind(Parser *p, Statement *statement) {
     if (consume(p, "TABLE")) return STATEMENT_CREATE_TABLE;
     statement->materialized = consume(p, "MATERIALIZED VIEW");
     if (statement->materialized || consume(p, "VIEW")) return STATEMENT_CREATE_VIEW;
+    if (consume(p, "JOB")) return STATEMENT_CREATE_JOB;
     if (consume(p, "MACRO")) return STATEMENT_CREATE_MACRO;
     consume(p, "SYSTEM");
     statement->function.aggregate = consume(p, "AGGREGATE");
-    if (!consume(p, "FUNCTION")) fail_expected(p, "TABLE, VIEW, FUNCTION or MACRO");
+    if (!consume(p, "FUNCTION")) fail_expected(p, "TABLE, VIEW, MATERIALIZED VIEW, JOB, FUNCTION, MACRO or USER");
     return STATEMENT_CREATE_FUNCTION;
 }
 
@@ -184,6 +189,7 @@ void parse_create(Parser *p, Statement *statement) {
     switch (statement->kind) {
     case STATEMENT_CREATE_TABLE: parse_table(p, statement); break;
     case STATEMENT_CREATE_VIEW: parse_view(p, statement); break;
+    case STATEMENT_CREATE_JOB: parse_job(p, statement); break;
     case STATEMENT_CREATE_MACRO: parse_macro(p, statement); break;
     default: parse_function(p, &statement->function);
     }

@@ -6,6 +6,7 @@
 #include "sql/grammar.h"
 
 enum { MAX_PARAMETERS = 65535 }; /* what PostgreSQL's protocol can bind */
+#define MAX_COUNT INT64_C(999999999999999999)
 
 static Str between_quotes(const Parser *p, const Token *token) {
     Str text = token_text(p, token);
@@ -175,7 +176,17 @@ static AstExpr *parse_parameter(Parser *p) {
         token->kind == TOKEN_PARAMETER ? whole_number(str_from(token_text(p, token), 1)) : ++p->question_marks;
     if (parameter->value < 1 || parameter->value > MAX_PARAMETERS)
         fail_at(p, ERR_SYNTAX, token->position, "parameters are numbered from 1 to %d", MAX_PARAMETERS);
+    push_expr(p, &p->parameters, parameter);
     return parameter;
+}
+
+AstExpr *parse_count_or_parameter(Parser *p, const char *what, int64_t least) {
+    const Token *token = peek(p, 0);
+    if (token->kind == TOKEN_PARAMETER || ahead_is(p, 0, "?")) return parse_parameter(p);
+    parse_count(p, what, least, MAX_COUNT);
+    AstExpr *count = new_expr(p, AST_NUMBER, token->position);
+    count->text = token_text(p, token);
+    return count;
 }
 
 /* Zeros count too: '08:00:00.000' is a TIME(3). */

@@ -90,6 +90,18 @@ static Settings parse_pairs(Parser *p, bool in_hint) {
 
 Settings parse_settings(Parser *p) { return parse_pairs(p, false); }
 
+Settings parse_setting_keys(Parser *p) {
+    Settings settings = {.position = here(p)};
+    expect(p, "(");
+    do {
+        AstName key = parse_key(p);
+        ARENA_PUSH(p->arena, settings.items, settings.count, (Setting){.key = key.text, .key_position = key.position});
+    } while (consume(p, ","));
+    expect_list_end(p, ")");
+    settings.position = since(p, settings.position);
+    return settings;
+}
+
 void parse_hints(Parser *p, AstHints *hints) {
     while (consume(p, "/*+")) {
         do {

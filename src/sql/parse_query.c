@@ -1,8 +1,6 @@
 /* parse_query.c: SELECT, VALUES, WITH, set operations, and what may end a query. */
 #include "sql/grammar.h"
 
-#define MAX_ROW_COUNT INT64_C(999999999999999999)
-
 static AstQuery *new_query(Parser *p, AstQueryKind kind, Span position) {
     AstQuery *query = ARENA_NEW(p->arena, AstQuery);
     query->kind = kind;
@@ -150,12 +148,7 @@ static AstQuery *parse_set_operations(Parser *p, bool intersection) {
 }
 
 static AstExpr *parse_row_count(Parser *p, int64_t least) {
-    const Token *token = peek(p, 0);
-    if (token->kind == TOKEN_PARAMETER || ahead_is(p, 0, "?")) return parse_literal(p);
-    parse_count(p, "a number of rows", least, MAX_ROW_COUNT);
-    AstExpr *count = new_expr(p, AST_NUMBER, token->position);
-    count->text = token_text(p, token);
-    return count;
+    return parse_count_or_parameter(p, "a number of rows", least);
 }
 
 static AstExpr *parse_fetch(Parser *p) {

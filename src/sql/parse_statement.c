@@ -1,13 +1,15 @@
-/* parse_statement.c: tells statements apart, and parses all but queries and CREATE. */
+/* parse_statement.c: tells statements apart, and parses INSERT, DROP, SET and EXPLAIN. */
 #include "sql/grammar.h"
 
 /* Statements of Flink or PostgreSQL that weir refuses by name. A longer one comes before its own start. */
 static const char unsupported[] =
     "CREATE CATALOG|CREATE DATABASE|CREATE SCHEMA|CREATE INDEX|CREATE MODEL|CREATE MATERIALIZED TABLE|"
     "CREATE OR ALTER|DROP CATALOG|DROP DATABASE|DROP SCHEMA|DROP INDEX|DROP MODEL|DROP MATERIALIZED TABLE|"
-    "ALTER TABLE|ALTER VIEW|ALTER|USE|SHOW|DESCRIBE|DESC|ADD JAR|REMOVE JAR|LOAD MODULE|UNLOAD MODULE|ANALYZE|CALL|"
+    "ALTER CATALOG|ALTER DATABASE|ALTER SCHEMA|ALTER INDEX|ALTER MODEL|ALTER FUNCTION|ALTER MATERIALIZED TABLE|"
+    "ALTER SYSTEM|SHOW CATALOGS|SHOW DATABASES|SHOW CURRENT|SHOW MODULES|SHOW JARS|SHOW PARTITIONS|SHOW PROCEDURES|"
+    "REFRESH MATERIALIZED VIEW|USE|ADD JAR|REMOVE JAR|LOAD MODULE|UNLOAD MODULE|ANALYZE|CALL|"
     "UPDATE|DELETE|MERGE|UPSERT|TRUNCATE|REPLACE TABLE|COMPILE AND EXECUTE PLAN|COMPILE PLAN|EXECUTE PLAN|STOP JOB|"
-    "COMMIT|ROLLBACK|GRANT|REVOKE|COPY|SUBSCRIBE";
+    "COMMIT|ROLLBACK|COPY";
 
 void expect_statement_end(Parser *p) {
     if (!consume(p, ";") && peek(p, 0)->kind != TOKEN_END) fail_expected(p, "the end of the statement");
@@ -34,27 +36,52 @@ static void parse_insert(Parser *p, Statement *statement) {
     refuse_any(p, "ON CONFLICT|RETURNING");
 }
 
-static void parse_statement_set(Parser *p, Statement *set) {
-    set->kind = STATEMENT_STATEMENT_SET;
+static void add_insert(Parser *p, Statement *set, const char *expected) {
+    Statement insert = {.position = here(p)};
+    if (!consume(p, "INSERT")) fail_expected(p, expected);
+    parse_insert(p, &insert);
+    insert.position = since(p, insert.position);
+    ARENA_PUSH(p->arena, set->inserts, set->insert_count, insert);
+}
+
+static void parse_inserts(Parser *p, Statement *set) {
     do {
-        Statement insert = {.position = here(p)};
-        if (!consume(p, "INSERT")) fail_expected(p, set->insert_count ? "INSERT or END" : "INSERT");
-        parse_insert(p, &insert);
-        insert.position = since(p, insert.position);
-        ARENA_PUSH(p->arena, set->inserts, set->insert_count, insert);
+        add_insert(p, set, set->insert_count ? "INSERT or END" : "INSERT");
         if (!ahead_is(p, 0, "END")) expect_statement_end(p);
     } while (!p->failed && !consume(p, "END"));
 }
 
+static bool parse_statement_set(Parser *p, Statement *set) {
+    if (consume_one_of(p, "EXECUTE STATEMENT|STATEMENT") >= 0)
+        expect(p, "SET BEGIN");
+    else if (consume(p, "BEGIN"))
+        expect(p, "STATEMENT SET ;");
+    else
+        return false;
+    parse_inserts(p, set);
+    return true;
+}
+
+void parse_job(Parser *p, Statement *job) {
+    if (job->or_replace || job->temporary)
+        fail_at(p, ERR_UNSUPPORTED, since(p, job->position), "CREATE %s JOB is not supported",
+                job->or_replace ? "OR REPLACE" : "TEMPORARY");
+    expect(p, "AS");
+    if (!parse_statement_set(p, job)) add_insert(p, job, "INSERT or STATEMENT SET");
+}
+
 static void parse_drop(Parser *p, Statement *statement) {
-    static const StatementKind kinds[] = {STATEMENT_DROP_TABLE, STATEMENT_DROP_VIEW, STATEMENT_DROP_FUNCTION,
-                                          STATEMENT_DROP_MACRO};
+    static const StatementKind kinds[] = {STATEMENT_DROP_TABLE, STATEMENT_DROP_VIEW,     STATEMENT_DROP_VIEW,
+                                          STATEMENT_DROP_JOB,   STATEMENT_DROP_FUNCTION, STATEMENT_DROP_MACRO};
     statement->temporary = consume_one_of(p, "TEMPORARY SYSTEM|TEMPORARY") >= 0;
-    statement->materialized = ahead_is(p, 1, "VIEW") && consume(p, "MATERIALIZED");
-    statement->kind = kinds[expect_one_of(p, "TABLE|VIEW|FUNCTION|MACRO")];
+    int choice = expect_one_of(p, "TABLE|VIEW|MATERIALIZED VIEW|JOB|FUNCTION|MACRO");
+    statement->kind = kinds[choice];
+    statement->materialized = choice == 2;
+    if (choice < 4) statement->object = (AstObject)(AST_OBJECT_TABLE + choice);
     statement->if_exists = consume(p, "IF EXISTS");
     statement->name = parse_dotted_name(p, "a name");
-    refuse_any(p, "CASCADE");
+    if (choice >= 4) refuse_any(p, "CASCADE");
+    statement->cascade = consume_one_of(p, "CASCADE|RESTRICT") == 0;
 }
 
 static bool at_statement_end(const Parser *p) { return ahead_is(p, 0, ";") || peek(p, 0)->kind == TOKEN_END; }
@@ -91,14 +118,45 @@ static void parse_set(Parser *p, Statement *statement, StatementKind kind) {
                (Setting){key.text, value.text, key.position, value.position});
 }
 
+static bool parse_server_statement(Parser *p, Statement *statement) {
+    if (consume_one_of(p, "CREATE USER|CREATE ROLE") >= 0)
+        parse_user(p, statement, STATEMENT_CREATE_USER);
+    else if (consume_one_of(p, "ALTER USER|ALTER ROLE") >= 0)
+        parse_user(p, statement, STATEMENT_ALTER_USER);
+    else if (consume_one_of(p, "DROP USER|DROP ROLE") >= 0)
+        parse_user(p, statement, STATEMENT_DROP_USER);
+    else if (consume(p, "GRANT"))
+        parse_grant(p, statement, STATEMENT_GRANT);
+    else if (consume(p, "REVOKE"))
+        parse_grant(p, statement, STATEMENT_REVOKE);
+    else if (consume(p, "ALTER"))
+        parse_alter(p, statement);
+    else if (consume(p, "PAUSE"))
+        parse_pause(p, statement, STATEMENT_PAUSE);
+    else if (consume(p, "RESUME"))
+        parse_pause(p, statement, STATEMENT_RESUME);
+    else if (consume(p, "COMMENT"))
+        parse_comment_on(p, statement);
+    else if (consume(p, "SHOW"))
+        parse_show(p, statement);
+    else if (consume_one_of(p, "DESCRIBE|DESC") >= 0)
+        parse_describe(p, statement);
+    else if (consume(p, "SUBSCRIBE"))
+        parse_subscribe(p, statement);
+    else
+        return false;
+    return true;
+}
+
 static void parse_body(Parser *p, Statement *statement) {
+    if (ahead_is(p, 0, "SELECT")) { /* the commonest, and the one that is waited for */
+        statement->query = parse_query(p);
+        return;
+    }
     refuse_any(p, unsupported);
-    if (consume_one_of(p, "EXECUTE STATEMENT|STATEMENT") >= 0) {
-        expect(p, "SET BEGIN");
-        parse_statement_set(p, statement);
-    } else if (consume(p, "BEGIN")) {
-        expect(p, "STATEMENT SET ;");
-        parse_statement_set(p, statement);
+    if (parse_server_statement(p, statement)) return;
+    if (parse_statement_set(p, statement)) {
+        statement->kind = STATEMENT_STATEMENT_SET;
     } else if (consume_one_of(p, "INSERT|EXECUTE INSERT") >= 0) {
         parse_insert(p, statement);
     } else if (consume(p, "CREATE")) {
@@ -118,20 +176,40 @@ static void parse_body(Parser *p, Statement *statement) {
 }
 
 static bool runs_query(const Statement *statement) {
-    return statement->kind == STATEMENT_STATEMENT_SET || (statement->query && statement->kind != STATEMENT_CREATE_VIEW);
+    if (statement->kind == STATEMENT_CREATE_VIEW) return statement->materialized;
+    return statement->query || statement->insert_count;
+}
+
+static void parse_explain(Parser *p, Statement *statement) {
+    if (consume(p, "ROW")) {
+        parse_explain_row(p, statement);
+        return;
+    }
+    refuse_any(p, "ESTIMATED_COST|CHANGELOG_MODE|JSON_EXECUTION_PLAN|PLAN_ADVICE");
+    statement->explain_changes = consume(p, "CHANGES");
+    statement->explain = !statement->explain_changes;
+    consume(p, statement->explain ? "PLAN FOR" : "FOR");
+    parse_body(p, statement);
+    Span position = since(p, statement->position);
+    if (statement->explain && !runs_query(statement))
+        fail_at(p, ERR_SYNTAX, position,
+                "EXPLAIN takes a query, an INSERT, a statement set, a materialized view or a job");
+    bool replaces_view = statement->kind == STATEMENT_CREATE_VIEW && statement->materialized && statement->or_replace;
+    if (statement->explain_changes && !replaces_view)
+        fail_at(p, ERR_SYNTAX, position, "EXPLAIN CHANGES takes CREATE OR REPLACE MATERIALIZED VIEW");
 }
 
 Statement parse_statement(Parser *p) {
     Statement statement = {.position = here(p)};
     p->question_marks = 0;
-    statement.explain = consume(p, "EXPLAIN");
-    if (statement.explain) {
-        refuse_any(p, "ESTIMATED_COST|CHANGELOG_MODE|JSON_EXECUTION_PLAN|PLAN_ADVICE");
-        consume(p, "PLAN FOR");
-    }
-    parse_body(p, &statement);
+    p->parameters = (AstExprs){0};
+    if (consume(p, "EXPLAIN"))
+        parse_explain(p, &statement);
+    else
+        parse_body(p, &statement);
     statement.position = since(p, statement.position);
-    if (statement.explain && !runs_query(&statement))
-        fail_at(p, ERR_SYNTAX, statement.position, "EXPLAIN takes a query, an INSERT or a statement set");
+    statement.parameters = p->parameters;
+    for (size_t i = 0; i < p->parameters.count && !p->failed; i++)
+        statement.parameter_count = MAX(statement.parameter_count, (size_t)p->parameters.items[i]->value);
     return statement;
 }

@@ -2,6 +2,7 @@
 #include "sql/parser.h"
 
 #include "sql/grammar.h"
+#include "sql/secrets.h"
 
 static Script parse_script(Parser *p) {
     Script script = {0};
@@ -10,6 +11,7 @@ static Script parse_script(Parser *p) {
         ARENA_PUSH(p->arena, script.statements, script.count, parse_statement(p));
         expect_statement_end(p);
     }
+    if (p->failed) sql_hide_secrets(p->sql, p->err);
     return script;
 }
 

@@ -177,7 +177,7 @@ static void a_folder_has_one_user(void **state) {
 static void bad_topics_are_refused(void **state) {
     Kit *kit = *state;
     create(kit, (TopicConfig){1});
-    must_fail(kit, log_create_topic(kit->log, STR("t"), &(TopicConfig){1}, &kit->err), ERR_NAME,
+    must_fail(kit, log_create_topic(kit->log, STR("t"), &(TopicConfig){1}, &kit->err), ERR_EXISTS,
               "the topic \"t\" exists already");
     must_fail(kit, log_create_topic(kit->log, STR("u"), &(TopicConfig){100001}, &kit->err), ERR_LIMIT,
               "a topic has from 1 to 100000 partitions");

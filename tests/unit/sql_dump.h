@@ -294,10 +294,45 @@ static void dump_definitions(Dump *d, const AstTableDefinition *table, const Ast
     dump_name(d, " library ", function->library);
 }
 
+static void dump_alteration(Dump *d, const AstAlteration *alteration) {
+    static const char *const kinds[] = {"add",       "drop",           "modify", "retype", "nullable",
+                                        "watermark", "drop-watermark", "set",    "reset"};
+    dump_position(d, alteration->position);
+    buf_printf(d->out, " %s", kinds[alteration->kind]);
+    dump_flag(d, alteration->if_exists, " if-exists");
+    dump_flag(d, alteration->if_not_exists, " if-not-exists");
+    dump_columns(d, &alteration->column, alteration->column.name.text.len > 0);
+    dump_settings(d, alteration->settings);
+}
+
+static void dump_server_parts(Dump *d, const Statement *statement) {
+    static const char *const objects[] = {"",       " table",  " view",     " materialized-view",
+                                          " job",   " column", " function", " macro",
+                                          " topic", " user",   " grant"};
+    if (statement->kind > STATEMENT_DROP_JOB) buf_puts(d->out, objects[statement->object]);
+    dump_flag(d, statement->cascade, " cascade");
+    dump_flag(d, statement->without_snapshot, " without-snapshot");
+    for (size_t i = 0; i < statement->alteration_count; i++) dump_alteration(d, &statement->alterations[i]);
+    dump_flag(d, statement->rights & AST_READ, " read");
+    dump_flag(d, statement->rights & AST_WRITE, " write");
+    dump_flag(d, statement->rights & AST_ADMINISTER, " administer");
+    dump_name(d, " pattern ", statement->pattern);
+    dump_name(d, " user ", statement->user);
+    dump_name(d, " password ", statement->password);
+    dump_clause(d, " partition ", statement->partition_number);
+    dump_clause(d, " offset ", statement->offset);
+    dump_name(d, " in ", statement->job);
+    if (statement->kind >= STATEMENT_CREATE_JOB && statement->parameter_count)
+        buf_printf(d->out, " parameters %zu", statement->parameter_count);
+}
+
 static void dump_statement(Dump *d, const Statement *statement) {
-    static const char *const kinds[] = {"query",      "insert", "statement-set", "table",     "view",
-                                        "function",   "macro",  "drop-table",    "drop-view", "drop-function",
-                                        "drop-macro", "set",    "reset"};
+    static const char *const kinds[] = {
+        "query",       "insert",        "statement-set", "table",     "view",  "function",    "macro",    "drop-table",
+        "drop-view",   "drop-function", "drop-macro",    "set",       "reset", "job",         "drop-job", "pause",
+        "resume",      "alter",         "owner",         "comment",   "show",  "show-create", "describe", "subscribe",
+        "explain-row", "create-user",   "alter-user",    "drop-user", "grant", "revoke"};
+    dump_flag(d, statement->explain_changes, "explain-changes ");
     dump_position(d, statement->position);
     dump_flag(d, statement->explain, "explain ");
     buf_puts(d->out, kinds[statement->kind]);
@@ -309,6 +344,7 @@ static void dump_statement(Dump *d, const Statement *statement) {
     dump_flag(d, statement->overwrite, " overwrite");
     dump_names(d, " ", statement->name, ".");
     dump_names(d, ":", statement->columns, ",");
+    dump_server_parts(d, statement);
     dump_hints(d, statement->hints);
     dump_definitions(d, &statement->table, &statement->function);
     dump_name(d, " comment ", (AstName){statement->comment});

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "sql/secrets.h"
 #include "sql_dump.h"
 
 static const char *describe(Arena *arena, Str sql, bool expression) {
@@ -63,6 +64,7 @@ static void check_file(const char *path, bool expressions) {
 static void expressions(UNUSED void **state) { check_file("tests/syntax/expressions.test", true); }
 static void queries(UNUSED void **state) { check_file("tests/syntax/queries.test", false); }
 static void statements(UNUSED void **state) { check_file("tests/syntax/statements.test", false); }
+static void server(UNUSED void **state) { check_file("tests/syntax/server.test", false); }
 static void errors(UNUSED void **state) { check_file("tests/syntax/errors.test", false); }
 
 static void check(Str sql, const char *expected) {
@@ -85,6 +87,23 @@ static void missing_quote_is_blamed_on_its_own_line(UNUSED void **state) {
     Error err = {0};
     assert_false(sql_parse_script(&arena, STR("SET 'a' = 'b;\nSET 'c' = 'd';"), &script, &err));
     assert_int_equal(err.position.start, strlen("SET 'a' = "));
+    arena_free(&arena);
+}
+
+static void passwords_are_masked(UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"CREATE USER IF NOT EXISTS u PASSWORD 'ab'; SELECT 'c'",
+         "CREATE USER IF NOT EXISTS u PASSWORD ****; SELECT 'c'"},
+        {"alter role u with pasword ab", "alter role u with ******* **"},
+        {"CRATE USER u PASSWORD 'ab'", "CRATE USER u PASSWORD ****"},
+        {"CREATE USER u PASSWORD 'a;b", "CREATE USER u PASSWORD ****"},
+        {"SELECT #; CREATE USER u PASSWORD 'ab'", "SELECT #; CREATE USER u PASSWORD ****"},
+        {"WITH ('sasl.password' = 'ab', 'c' = 'd')", "WITH ('sasl.password' = ****, 'c' = 'd')"},
+        {"SELECT password, 'a' FROM t", "SELECT password, 'a' FROM t"},
+    };
+    Arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(arena_str(&arena, sql_mask_secrets(&arena, str_of(cases[i][0]))).data, cases[i][1]);
     arena_free(&arena);
 }
 
@@ -166,7 +185,9 @@ int main(void) {
         cmocka_unit_test(expressions),
         cmocka_unit_test(queries),
         cmocka_unit_test(statements),
+        cmocka_unit_test(server),
         cmocka_unit_test(errors),
+        cmocka_unit_test(passwords_are_masked),
         cmocka_unit_test(text_as_editors_save_it),
         cmocka_unit_test(missing_quote_is_blamed_on_its_own_line),
         cmocka_unit_test(depth_is_limited),

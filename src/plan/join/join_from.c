@@ -15,7 +15,7 @@ static bool check_ttl_hints(const AstSelect *select, const Scope *scope, Error *
         for (size_t j = 0; hint_is_state_ttl(hint) && j < hint->settings.count; j++) {
             const Setting *setting = &hint->settings.items[j];
             if (!scope_find_relation(scope, setting->key))
-                return error_at(err, ERR_NAME, hint->name.position, "STATE_TTL names \"%s\", which is not in FROM",
+                return error_at(err, ERR_NO_TABLE, hint->name.position, "STATE_TTL names \"%s\", which is not in FROM",
                                 excerpt(setting->key).text);
             if (parse_duration(setting->value, &(int64_t){0})) continue;
             error_at(err, ERR_TYPE, hint->name.position, "STATE_TTL needs a duration for \"%s\"",
@@ -82,7 +82,7 @@ static bool common_names(Arena *arena, const Relation sides[2], Span position, A
 static Expr *take_column(Arena *arena, Relation sides[2], size_t side, AstName name, Str *spelling, Error *err) {
     Scope *scope = &sides[side].scope;
     if (!scope_has_column(scope, name.text)) {
-        error_at(err, ERR_NAME, name.position, "the %s side of the join has no column \"%s\"",
+        error_at(err, ERR_NO_COLUMN, name.position, "the %s side of the join has no column \"%s\"",
                  side == LEFT_SIDE ? "left" : "right", excerpt(name.text).text);
         return NULL;
     }
