@@ -5,6 +5,19 @@
 
 #include "sql/parser.h"
 
+const char reserved_words[] = "AND|AS|CASE|DISTINCT|ELSE|EXCEPT|FALSE|FROM|GROUP|HAVING|INTERSECT|JOIN|NOT|NULL|ON|OR|"
+                              "ORDER|SELECT|TABLE|THEN|TRUE|UNION|WHEN|WHERE|WITH";
+const char clause_words[] = "ALLOW|ANTI|ASOF|CREATE|CROSS|EMIT|END|FETCH|FOR|FULL|INNER|INSERT|INTO|LEFT|LIMIT|"
+                            "MATCH_RECOGNIZE|MINUS|NATURAL|OFFSET|OUTER|PIVOT|QUALIFY|RIGHT|SEMI|TABLESAMPLE|"
+                            "UNPIVOT|USING|WINDOW";
+
+bool word_is_one_of(Str word, const char *words) {
+    Str rest = str_of(words);
+    for (Str part; str_next_part(&rest, '|', &part);)
+        if (part.len == word.len && strncasecmp(part.data, word.data, word.len) == 0) return true;
+    return false;
+}
+
 const Token *peek(const Parser *p, size_t ahead) { return &p->tokens.items[MIN(p->at + ahead, p->tokens.count - 1)]; }
 
 Str token_text(const Parser *p, const Token *token) {
@@ -94,26 +107,14 @@ void refuse_any(Parser *p, const char *phrases) {
     }
 }
 
-/* Words that are names only in quotes or after a dot. */
-bool ahead_is_reserved(const Parser *p, size_t ahead) {
-    return ahead_is_one_of(p, ahead,
-                           STR("AND|AS|CASE|DISTINCT|ELSE|EXCEPT|FALSE|FROM|GROUP|HAVING|INTERSECT|JOIN|NOT|NULL|ON|"
-                               "OR|ORDER|SELECT|TABLE|THEN|TRUE|UNION|WHEN|WHERE|WITH"));
-}
+bool ahead_is_reserved(const Parser *p, size_t ahead) { return ahead_is_one_of(p, ahead, str_of(reserved_words)); }
 
 bool ahead_is_name(const Parser *p, size_t ahead) {
     TokenKind kind = peek(p, ahead)->kind;
     return kind == TOKEN_QUOTED_NAME || (kind == TOKEN_WORD && !ahead_is_reserved(p, ahead));
 }
 
-/* These are good names, but where an alias could stand they start the next clause, join or statement. */
-bool at_bare_alias(const Parser *p) {
-    return ahead_is_name(p, 0) &&
-           !ahead_is_one_of(p, 0,
-                            STR("ALLOW|ANTI|ASOF|CREATE|CROSS|EMIT|END|FETCH|FOR|FULL|INNER|INSERT|INTO|LEFT|LIMIT|"
-                                "MATCH_RECOGNIZE|MINUS|NATURAL|OFFSET|OUTER|PIVOT|QUALIFY|RIGHT|SEMI|TABLESAMPLE|"
-                                "UNPIVOT|USING|WINDOW"));
-}
+bool at_bare_alias(const Parser *p) { return ahead_is_name(p, 0) && !ahead_is_one_of(p, 0, str_of(clause_words)); }
 
 bool ahead_starts_query(const Parser *p, size_t ahead) {
     if (ahead_is(p, ahead, "VALUES")) /* unless it is a column of that name */

@@ -3,13 +3,6 @@
 
 #include "sql/grammar.h"
 
-static bool is_one_of(Str word, const char *words) {
-    Str rest = str_of(words);
-    for (Str part; str_next_part(&rest, '|', &part);)
-        if (str_equal_nocase(word, part)) return true;
-    return false;
-}
-
 /* Where the first "password" in `text` ends, or 0. */
 static size_t find_password(Str text) {
     const Str word = STR("password");
@@ -34,13 +27,13 @@ static bool is_secret(Reading *reading, Str text, TokenKind kind) {
         *reading = (Reading){0};
         return false;
     }
-    if (at == 0) reading->creates = is_one_of(text, "CREATE|ALTER");
-    if (at == 1 && reading->creates && is_one_of(text, "USER|ROLE"))
+    if (at == 0) reading->creates = word_is_one_of(text, "CREATE|ALTER");
+    if (at == 1 && reading->creates && word_is_one_of(text, "USER|ROLE"))
         *reading = (Reading){.in_statement = 2, .of_user = true, .name_at = 2};
     if (reading->of_user) {
-        if (at == reading->name_at && is_one_of(text, "IF|NOT|EXISTS")) reading->name_at++;
+        if (at == reading->name_at && word_is_one_of(text, "IF|NOT|EXISTS")) reading->name_at++;
         if (at <= reading->name_at && !quoted) return false;
-        return !is_one_of(text, user_keywords) && !is_one_of(text, refused_user_keywords);
+        return !word_is_one_of(text, user_keywords) && !word_is_one_of(text, refused_user_keywords);
     }
     bool secret = reading->after_password && quoted;
     if (!str_equal(text, STR("="))) reading->after_password = !secret && find_password(text);
