@@ -5,6 +5,7 @@
  * them, or changes the catalog, commits them first. */
 #pragma once
 
+#include "base/zone.h"
 #include "column/batch.h"
 #include "engine/database.h"
 #include "sql/ast.h"

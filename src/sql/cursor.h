@@ -62,8 +62,7 @@ int nest_begin(Parser *p);
 void nest_wrap(Parser *p);
 void nest_end(Parser *p, int begun);
 
-extern const char reserved_words[]; /* names only in quotes or after a dot */
-extern const char clause_words[];   /* good names, but in an alias's place they start a clause, join or statement */
+extern const char clause_words[]; /* good names, but in an alias's place they start a clause, join or statement */
 bool word_is_one_of(Str word, const char *words);
 bool ahead_is_reserved(const Parser *p, size_t ahead);
 bool ahead_is_name(const Parser *p, size_t ahead);

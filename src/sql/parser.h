@@ -9,6 +9,8 @@ enum {
     SQL_MAX_DEPTH = 500, /* parentheses, calls and subqueries, and also each link of a chain such as a + b + c */
 };
 
+extern const char reserved_words[]; /* "AND|AS|…": names only in quotes or after a dot */
+
 /* Statements end with a semicolon, which the last may leave out. */
 bool sql_parse_script(Arena *arena, Str sql, Script *out, Error *err);
 bool sql_parse_tokens(Arena *arena, Str sql, Tokens *out, Error *err); /* a script's, as the parser leaves them */

@@ -2,6 +2,7 @@
 #include "sql/write_table.h"
 
 #include "sql/cursor.h"
+#include "sql/parser.h"
 
 /* Good names in most places, but each starts something else in one. */
 static const char ambiguous_words[] =
