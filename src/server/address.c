@@ -1,0 +1,34 @@
+/* address.c: reading and writing addresses. */
+#include "server/address.h"
+
+#include <stdio.h>
+#include <uv.h>
+
+bool address_parse(const char *text, Address *out) {
+    if (strcmp(text, "localhost") == 0) text = "127.0.0.1";
+    return uv_ip4_addr(text, 0, &out->v4) == 0 || uv_ip6_addr(text, 0, &out->v6) == 0;
+}
+
+static bool is_v4(const Address *address) { return address->any.sa_family == AF_INET; }
+
+Address address_with_port(Address address, uint16_t port) {
+    *(is_v4(&address) ? &address.v4.sin_port : &address.v6.sin6_port) = htons(port);
+    return address;
+}
+
+bool address_is_loopback(const Address *address) {
+    if (is_v4(address)) return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *host = &address->v6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(host) || (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
+}
+
+AddressText address_text(const Address *address) {
+    char host[INET6_ADDRSTRLEN] = "";
+    uv_ip_name(&address->any, host, sizeof host);
+    AddressText out;
+    if (is_v4(address))
+        snprintf(out.text, sizeof out.text, "%s:%u", host, ntohs(address->v4.sin_port));
+    else
+        snprintf(out.text, sizeof out.text, "[%s]:%u", host, ntohs(address->v6.sin6_port));
+    return out;
+}
