@@ -11,6 +11,7 @@ typedef struct {
     const char *folder; /* made if need be */
     const char *files;  /* the only folder whose files SQL may name; NULL for none */
     size_t threads;
+    bool dormant; /* no job is started: for a command that only changes the users */
     void *context;
     void (*report)(void *context, const char *line); /* an event for the operator; any thread calls it */
 } DatabaseConfig;
