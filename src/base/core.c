@@ -1,6 +1,7 @@
 /* core.c: allocation that does not return failure. */
 #include "base/core.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,3 +20,5 @@ void *mem_map(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return checked(memory == MAP_FAILED ? NULL : memory, size);
 }
+
+void mem_trim(void) { malloc_trim(0); }

@@ -97,13 +97,13 @@ static bool store_read(JobStore *store, size_t stream, int64_t from, int64_t unt
 
 const char *snapshots_root(Arena *arena, const char *folder) { return arena_printf(arena, "%s/jobs", folder).data; }
 
-static Str topic_name(Arena *arena, size_t job) { return arena_printf(arena, "job/%zu", job); }
+static Str job_topic_name(Arena *arena, size_t job) { return arena_printf(arena, "job/%zu", job); }
 
 JobStore *log_store_new(Arena *arena, LogWriter *writer, size_t job) {
     const LogConfig *config = writer->config;
     LogStore *self = ARENA_NEW(arena, LogStore);
     self->writer = writer;
-    self->name = topic_name(arena, job);
+    self->name = job_topic_name(arena, job);
     self->topic = log_topic(writer->log, self->name);
     self->store =
         (JobStore){.disk = config->disk,
@@ -111,7 +111,7 @@ JobStore *log_store_new(Arena *arena, LogWriter *writer, size_t job) {
                    .folder = config->folder,
                    .snapshots = arena_printf(arena, "%s/%zu", snapshots_root(arena, config->folder), job).data,
                    .follows_another = job > 0,
-                   .superseded = log_topic(writer->log, topic_name(arena, job + 1)) != NULL,
+                   .superseded = log_topic(writer->log, job_topic_name(arena, job + 1)) != NULL,
                    .establish = store_establish,
                    .append = store_append,
                    .put = store_put,

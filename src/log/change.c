@@ -1,33 +1,29 @@
 /* change.c: each kind of change, written and applied. Numbers are varints, and those that may be negative are zigzag.
  *
- *     1  name:sized  partitions  retention_age  retention_bytes  segment_bytes  compacted:u8     the next topic
+ *     1  name:sized  partitions  config                                                          the next topic
  *     2  name:sized  value:sized                                                                 a value
  *     3  name:sized                                                                              no value
  *     4  topic  partition  info  last_bytes:sized                                                a segment
  *     5  topic  partition  start  watermark                                                      bounds
  *     6  topic  partition  replaced  count  info...                                              a compaction
+ *     7  topic                                                                                   it is dropped
+ *     8  topic  config                                                                           it is configured
+ *     9  topic                                                                                   the next number
+ *     config retention_age  retention_bytes  segment_bytes  compacted:u8
  *     info   number  size  end  latest_time  first_arrival  last_arrival  compacted:u8 */
 #include "log/change.h"
 
-enum { CHANGE_TOPIC = 1, CHANGE_VALUE, CHANGE_NO_VALUE, CHANGE_SEGMENT, CHANGE_BOUNDS, CHANGE_COMPACTION };
-
-/* An entry of `values` is this, and then the bytes. */
-typedef size_t ValueLength;
-
-static Str value_at(const Log *log, Ref entry) {
-    const ValueLength *length = tree_value(&log->heap, entry);
-    return (Str){(const char *)(length + 1), *length};
-}
-
-Str log_get(const Log *log, Str name) {
-    Ref entry = tree_find(&log->heap, log->values, name);
-    return entry ? value_at(log, entry) : (Str){0};
-}
-
-Topic *log_topic(const Log *log, Str name) {
-    Ref entry = tree_find(&log->heap, log->topic_numbers, name);
-    return entry ? BUF_ITEMS(&log->topics, Topic *)[*(const uint32_t *)tree_value(&log->heap, entry)] : NULL;
-}
+enum {
+    CHANGE_TOPIC = 1,
+    CHANGE_VALUE,
+    CHANGE_NO_VALUE,
+    CHANGE_SEGMENT,
+    CHANGE_BOUNDS,
+    CHANGE_COMPACTION,
+    CHANGE_DROP,
+    CHANGE_CONFIG,
+    CHANGE_NEXT_TOPIC
+};
 
 static int64_t read_natural(ByteReader *in) {
     uint64_t number = read_varint(in);
@@ -35,35 +31,76 @@ static int64_t read_natural(ByteReader *in) {
     return in->failed ? 0 : (int64_t)number;
 }
 
-void put_topic_change(Buf *out, Str name, const TopicConfig *config) {
-    put_u8(out, CHANGE_TOPIC);
-    put_sized(out, name);
-    put_varint(out, config->partitions);
+static void put_config(Buf *out, const TopicConfig *config) {
     put_varint(out, (uint64_t)config->retention_age);
     put_varint(out, config->retention_bytes);
     put_varint(out, config->segment_bytes);
     put_u8(out, config->compacted);
 }
 
-static bool apply_topic(Log *log, ByteReader *in) {
-    Str name = read_sized(in);
-    uint64_t partitions = read_varint(in);
-    TopicConfig config = {(uint32_t)partitions};
+static TopicConfig read_config(ByteReader *in, uint32_t partitions) {
+    TopicConfig config = {partitions};
     config.retention_age = (int64_t)read_varint(in);
     config.retention_bytes = read_varint(in);
     config.segment_bytes = read_varint(in);
     config.compacted = read_u8(in);
-    if (in->failed || !partitions || partitions > MAX_PARTITIONS || config.retention_age < 0 || log_topic(log, name))
-        return false;
+    in->failed |= config.retention_age < 0;
+    return config;
+}
+
+void put_topic_change(Buf *out, Str name, const TopicConfig *config) {
+    put_u8(out, CHANGE_TOPIC);
+    put_sized(out, name);
+    put_varint(out, config->partitions);
+    put_config(out, config);
+}
+
+static bool apply_topic(Log *log, ByteReader *in) {
+    Str name = read_sized(in);
+    uint64_t partitions = read_varint(in);
+    TopicConfig config = read_config(in, (uint32_t)partitions);
+    if (in->failed || !partitions || partitions > MAX_PARTITIONS || log_topic(log, name)) return false;
 
     Topic *topic = ARENA_NEW(&log->arena, Topic);
-    *topic = (Topic){log, (uint32_t)BUF_COUNT(&log->topics, Topic *), arena_str(&log->arena, name), config,
+    *topic = (Topic){log, log->next_topic++, arena_str(&log->arena, name), config,
                      ARENA_ARRAY(&log->arena, Partition, partitions)};
     for (uint32_t i = 0; i < partitions; i++)
-        topic->partitions[i] = (Partition){topic, i, {.watermark = TIME_BEGINNING}};
+        topic->partitions[i] = (Partition){topic, i, {.watermark = TIME_BEGINNING}, .spared = INT64_MAX};
     BUF_PUSH(&log->topics, Topic *, topic);
-    Ref entry = tree_insert(&log->heap, &log->topic_numbers, name, sizeof(uint32_t), NULL);
-    *(uint32_t *)tree_value_mut(&log->heap, entry) = topic->number;
+    Ref entry = tree_insert(&log->heap, &log->topic_names, name, sizeof(Topic *), NULL);
+    *(Topic **)tree_value_mut(&log->heap, entry) = topic;
+    return true;
+}
+
+static void put_topic(Buf *out, uint8_t kind, uint64_t number) {
+    put_u8(out, kind);
+    put_varint(out, number);
+}
+
+/* Its place in the log's list, or NULL. */
+static Topic **read_topic(const Log *log, ByteReader *in) {
+    uint64_t number = read_varint(in);
+    Topic **topics = BUF_ITEMS(&log->topics, Topic *);
+    size_t count = BUF_COUNT(&log->topics, Topic *), at;
+    BISECT(at, count, topics[at]->number >= number);
+    return !in->failed && at < count && topics[at]->number == number ? &topics[at] : NULL;
+}
+
+void put_config_change(Buf *out, const Topic *topic, const TopicConfig *config) {
+    put_topic(out, CHANGE_CONFIG, topic->number);
+    put_config(out, config);
+}
+
+static bool apply_config(Log *log, ByteReader *in) {
+    Topic **topic = read_topic(log, in);
+    if (topic) (*topic)->config = read_config(in, (*topic)->config.partitions);
+    return topic && !in->failed;
+}
+
+static bool apply_next_topic(Log *log, ByteReader *in) {
+    uint64_t number = (uint64_t)read_natural(in);
+    if (in->failed || number < log->next_topic) return false;
+    log->next_topic = number;
     return true;
 }
 
@@ -88,17 +125,14 @@ static bool apply_value(Log *log, ByteReader *in, bool has_value) {
 }
 
 static void put_partition(Buf *out, uint8_t kind, const Partition *partition) {
-    put_u8(out, kind);
-    put_varint(out, partition->topic->number);
+    put_topic(out, kind, partition->topic->number);
     put_varint(out, partition->number);
 }
 
 static Partition *read_partition(const Log *log, ByteReader *in) {
-    uint64_t topic_number = read_varint(in);
+    Topic **topic = read_topic(log, in);
     uint64_t number = read_varint(in);
-    if (topic_number >= BUF_COUNT(&log->topics, Topic *)) return NULL;
-    const Topic *topic = BUF_ITEMS(&log->topics, Topic *)[topic_number];
-    return number < topic->config.partitions ? &topic->partitions[number] : NULL;
+    return topic && number < (*topic)->config.partitions ? &(*topic)->partitions[number] : NULL;
 }
 
 static void put_info(Buf *out, const SegmentInfo *info) {
@@ -137,7 +171,8 @@ static bool apply_segment(Log *log, ByteReader *in, uint64_t commit) {
     if (!partition || in->failed || info.end < partition->extent.end) return false;
     Segment *segment = last_segment(partition);
     bool is_new = !segment || segment->info.number != info.number;
-    if (info.size < (is_new ? 0 : segment->info.size) + bytes.len) return false;
+    uint64_t old_size = is_new ? 0 : segment->info.size, position = info.size - bytes.len;
+    if (info.size < old_size + bytes.len) return false;
     if (is_new) {
         log->wants_checkpoint |= segment != NULL;
         segment = partition_new_segment(partition, info);
@@ -145,7 +180,8 @@ static bool apply_segment(Log *log, ByteReader *in, uint64_t commit) {
     }
     segment->info = info;
     segment->held += bytes.len;
-    if (bytes.len) BUF_PUSH(&segment->pieces, Piece, {info.size - bytes.len, bytes, log->journal.number});
+    int64_t start = position == old_size ? partition->extent.end : info.end;
+    if (bytes.len) BUF_PUSH(&segment->pieces, Piece, {position, bytes, log->journal.number, start, info.end});
     partition->extent.end = info.end;
     BUF_PUSH(&log->unsynced, Unsynced, {commit, partition, info.end});
     return true;
@@ -159,6 +195,24 @@ static void drop_first(Log *log, Partition *partition, size_t count, uint64_t co
         BUF_PUSH(&log->dropped, Dropped, {commit, segment});
     }
     buf_cut(&partition->segments, 0, count * sizeof(Segment *));
+}
+
+void put_drop_change(Buf *out, const Topic *topic) { put_topic(out, CHANGE_DROP, topic->number); }
+
+static bool apply_drop(Log *log, ByteReader *in, uint64_t commit) {
+    Topic **place = read_topic(log, in);
+    if (!place) return false;
+    Topic *topic = *place;
+    topic->dropped = true;
+    buf_cut(&log->topics, (size_t)((char *)place - log->topics.data), sizeof(Topic *));
+    tree_remove(&log->heap, &log->topic_names, tree_find(&log->heap, log->topic_names, topic->name));
+    for (uint32_t i = 0; i < topic->config.partitions; i++) {
+        Partition *partition = &topic->partitions[i];
+        drop_first(log, partition, segment_count(partition), commit);
+        buf_free(&partition->segments);
+        partition->extent.start = partition->extent.synced = partition->extent.end;
+    }
+    return true;
 }
 
 void put_bounds_change(Buf *out, const Partition *partition, int64_t start, Timestamp watermark) {
@@ -203,7 +257,13 @@ static bool apply_compaction(Log *log, ByteReader *in, uint64_t commit) {
 }
 
 void put_whole_log(Buf *out, const Log *log) {
-    BUF_EACH(Topic *, topic, &log->topics) put_topic_change(out, (*topic)->name, &(*topic)->config);
+    uint64_t next = 0;
+    BUF_EACH(Topic *, topic, &log->topics) {
+        if ((*topic)->number != next) put_topic(out, CHANGE_NEXT_TOPIC, (*topic)->number);
+        put_topic_change(out, (*topic)->name, &(*topic)->config);
+        next = (*topic)->number + 1;
+    }
+    if (log->next_topic != next) put_topic(out, CHANGE_NEXT_TOPIC, log->next_topic);
     EACH_PARTITION(partition, log) {
         const Extent *extent = &partition->extent;
         if (extent->start || extent->watermark != TIME_BEGINNING)
@@ -225,6 +285,9 @@ static bool apply(Log *log, ByteReader *in, uint64_t commit) {
     case CHANGE_SEGMENT: return apply_segment(log, in, commit);
     case CHANGE_BOUNDS: return apply_bounds(log, in, commit);
     case CHANGE_COMPACTION: return apply_compaction(log, in, commit);
+    case CHANGE_DROP: return apply_drop(log, in, commit);
+    case CHANGE_CONFIG: return apply_config(log, in);
+    case CHANGE_NEXT_TOPIC: return apply_next_topic(log, in);
     default: return false;
     }
 }

@@ -5,6 +5,8 @@
 #include "log/parts.h"
 
 void put_topic_change(Buf *out, Str name, const TopicConfig *config);
+void put_config_change(Buf *out, const Topic *topic, const TopicConfig *config);
+void put_drop_change(Buf *out, const Topic *topic);
 void put_value_change(Buf *out, Str name, Str value);
 /* The last segment has grown, or is new. `last_bytes` are those of it that are not in its file. */
 void put_segment_change(Buf *out, const Partition *partition, const SegmentInfo *info, Str last_bytes);

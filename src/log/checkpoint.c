@@ -11,6 +11,7 @@
 #include "log/change.h"
 
 enum { RETRY_MICROS = MICROS_PER_SECOND, WANTED_MICROS = 10 * MICROS_PER_SECOND };
+enum { HELD_BYTES = 1 << 20, HELD_MICROS = 60 * MICROS_PER_SECOND };
 enum { SYNCS_PER_JOURNAL = 256, LEAD_SEGMENTS = 6 * SYNCS_PER_JOURNAL };
 
 static const FileKind checkpoint_kind = {"weirCHKP", 1, "a checkpoint"};
@@ -114,8 +115,12 @@ static bool take_in(Checkpointer *self, Error *err) {
         BUF_EACH(Arena, held, &log->held_before) arena_free(held);
         log->held_before.len = 0;
         self->owed = false;
+        log->untidy = true;
     }
+    bool is_quiet = self->journal && self->began_at - log->used_at >= QUIET_MICROS;
     clear(self);
+    if (is_quiet && !log->unsynced.len) buf_free(&log->unsynced);
+    if (is_quiet) mem_trim();
     if (self->failure.code) journal_note_failure(&log->journal, &self->failure);
     return journal_is_writable(&log->journal, err);
 }
@@ -136,11 +141,9 @@ static bool plan_checkpoint(Checkpointer *self, Timestamp now, Error *err) {
     Journal *journal = &log->journal;
     self->began_at = now;
     self->owed = true;
-    if (journal_has_entries(journal)) {
-        if (!journal_roll(journal, err)) return err->code == ERR_FULL;
-        BUF_PUSH(&log->held_before, Arena, log->held);
-        log->held = (Arena){0};
-    }
+    if (journal_has_entries(journal) && !journal_roll(journal, err)) return err->code == ERR_FULL;
+    if (arena_size(&log->held)) BUF_PUSH(&log->held_before, Arena, log->held);
+    log->held = (Arena){0};
     self->journal = journal->number;
     put_varint(&self->body, journal->number);
     put_varint(&self->body, journal->committed);
@@ -186,11 +189,22 @@ static uint64_t journal_lead(const Checkpointer *self) {
     return 2 * limit + segments * (self->log->config.journal_bytes / SYNCS_PER_JOURNAL);
 }
 
-/* A full segment is indexed and compacted only after a checkpoint, and bulk hardly fills the journal. */
-static bool is_due(const Checkpointer *self, Timestamp now) {
-    int64_t since = llabs(now - self->began_at);
-    if (self->owed) return since >= RETRY_MICROS;
-    return self->log->journal.end >= journal_limit(self) || (self->log->wants_checkpoint && since >= WANTED_MICROS);
+/* A full segment is indexed and compacted only after a checkpoint, and bulk hardly fills the journal. Nor does a log
+ * with little or nothing to do, which should not hold much memory either. */
+static Timestamp checkpoint_due(const Checkpointer *self) {
+    const Log *log = self->log;
+    if (self->owed) return self->began_at + RETRY_MICROS;
+    if (log->journal.end >= journal_limit(self)) return self->began_at;
+    Timestamp due = log->wants_checkpoint ? self->began_at + WANTED_MICROS : TIME_NEVER;
+    if (arena_size(&log->held) <= HELD_BYTES + self->last_size) return due;
+    return MIN(due, MIN(log->used_at + QUIET_MICROS, self->began_at + HELD_MICROS));
+}
+
+Timestamp checkpointer_due(const Checkpointer *self) {
+    const Buf *dropped = &self->log->dropped;
+    if (self->running) return TIME_NEVER;
+    bool removes = dropped->len && BUF_ITEMS(dropped, Dropped)->commit <= self->log->journal.synced;
+    return removes ? self->began_at : checkpoint_due(self);
 }
 
 bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err) {
@@ -199,7 +213,8 @@ bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err) {
         if (!errand_is_done(&self->errand)) return true;
         if (!take_in(self, err)) return false;
     }
-    return start(self, is_due(self, now), now, err);
+    self->began_at = MIN(self->began_at, now); /* the clock may have been set back */
+    return start(self, now >= checkpoint_due(self), now, err);
 }
 
 static bool await(Checkpointer *self, Error *err) {

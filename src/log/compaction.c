@@ -3,6 +3,7 @@
 #include "log/compaction.h"
 
 #include "log/change.h"
+#include "log/retention.h"
 
 enum { KEY_BYTES = 128 << 20, WRITE_BYTES = 1 << 20 };
 static const int64_t tombstone_micros = MICROS_PER_DAY; /* for readers to see that a key was deleted, as in Kafka */
@@ -18,6 +19,7 @@ struct Compactor {
     Buf inputs, outputs; /* Segment *. There is an output ready for each input, with a size of 0 until it is used */
     size_t replaced, used;
     int64_t start;
+    uint64_t segment_bytes;
     Timestamp now;
     Error failure;
     bool unreadable; /* it was an input that failed, perhaps because it has been dropped */
@@ -121,7 +123,7 @@ static bool compact(Compactor *self, Pass *pass, Error *err) {
         if (!inputs[self->replaced]->info.compacted && !visit_frames(pass, inputs[self->replaced], note_keys, err))
             return false;
     for (size_t i = 0; i < self->replaced; i++) {
-        bool is_full = pass->file && pass->output->info.size >= topic_segment_bytes(self->partition->topic) / 2;
+        bool is_full = pass->file && pass->output->info.size >= self->segment_bytes / 2;
         if ((is_full && !end_output(pass, err)) || !visit_frames(pass, inputs[i], copy_frame, err)) return false;
     }
     return end_output(pass, err) && disk_sync_folder(self->log->config.disk, self->log->segments_folder, err);
@@ -164,16 +166,23 @@ void compactor_free(Compactor *self) {
     clear(self);
 }
 
-/* How many segments to compact: those that are full, synced and wholly in their files. */
-static size_t count_due(const Partition *partition) {
-    if (!partition->topic->config.compacted || partition->damaged) return 0;
-    uint64_t bytes[2] = {0};
+/* How many segments are full, synced and wholly in their files. */
+static size_t count_settled(const Partition *partition) {
     size_t count = 0;
     for (; count + 1 < segment_count(partition); count++) {
         const Segment *segment = segment_of(partition, count);
         if (segment->held || segment->info.end > partition->extent.synced) break;
-        bytes[segment->info.compacted] += segment->info.size;
     }
+    return count;
+}
+
+/* How many to compact. */
+static size_t count_due(const Partition *partition) {
+    if (!partition->topic->config.compacted || partition->damaged) return 0;
+    uint64_t bytes[2] = {0};
+    size_t count = count_unspared(partition, count_settled(partition));
+    for (size_t i = 0; i < count; i++)
+        bytes[segment_of(partition, i)->info.compacted] += segment_of(partition, i)->info.size;
     return bytes[false] >= bytes[true] ? count : 0;
 }
 
@@ -194,6 +203,7 @@ void compactor_look(Compactor *self, Timestamp now) {
                  partition_new_segment(self->partition, (SegmentInfo){++self->log->last_segment}));
     }
     self->start = self->partition->extent.start;
+    self->segment_bytes = topic_segment_bytes(self->partition->topic);
     self->now = now;
     errand_start(&self->errand);
 }
@@ -206,12 +216,15 @@ static bool commit(Compactor *self, Error *err) {
     return ok;
 }
 
-/* A trim may meanwhile have dropped what it read, or left some of what it wrote wholly before the start. */
+/* A trim may meanwhile have dropped what it read, or left some of what it wrote wholly before the start. The topic may
+ * be gone, or no longer be compacted, or a reader may have come to need the records. */
 static bool is_overtaken(const Compactor *self) {
     const Partition *partition = self->partition;
     const Segment *first = *BUF_ITEMS(&self->inputs, Segment *), *output = *BUF_ITEMS(&self->outputs, Segment *);
-    return !segment_count(partition) || segment_of(partition, 0)->info.number != first->info.number ||
-           (self->used && output->info.end <= partition->extent.start);
+    return !partition->topic->config.compacted || !segment_count(partition) ||
+           segment_of(partition, 0)->info.number != first->info.number ||
+           (self->used && output->info.end <= partition->extent.start) ||
+           count_unspared(partition, count_settled(partition)) < self->replaced;
 }
 
 bool compactor_tend(Compactor *self, Error *err) {
@@ -224,6 +237,7 @@ bool compactor_tend(Compactor *self, Error *err) {
         if (!journal->failure.code) remove_outputs(self);
     }
     bool damaged = self->partition->damaged = self->unreadable && !overtaken;
+    self->log->untidy = true;
     clear(self);
     if (damaged) *err = *failure;
     return journal_is_writable(journal, err) && !damaged;

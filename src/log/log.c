@@ -55,6 +55,8 @@ Log *log_open(const LogConfig *config, Error *err) {
         log_close(log);
         return NULL;
     }
+    log->untidy = true;
+    log->used_at = log_now(log);
     log->checkpointer = checkpointer_new(log);
     log->compactor = compactor_new(log);
     return log;

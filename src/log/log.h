@@ -21,8 +21,9 @@ typedef struct {
     Scheduler *scheduler;
     Clock *clock;
     const char *folder;     /* made if need be. The log keeps to its own names in it */
-    uint64_t journal_bytes; /* of one journal file; 0 for the usual, as for the next */
+    uint64_t journal_bytes; /* of one journal file; 0 for the usual, as for the next two */
     uint64_t bulk_bytes;    /* an append of this size goes straight to a segment */
+    uint64_t spared_bytes;  /* the most that log_spare keeps of a partition */
 } LogConfig;
 
 /* Locks the folder and recovers: a torn tail is cut, and what stays is synced. ERR_BUSY if another process has it;
@@ -40,9 +41,20 @@ typedef struct {
     bool compacted;           /* only each key's latest record need be kept */
 } TopicConfig;
 
-Topic *log_topic(const Log *log, Str name); /* or NULL */
-/* A commit of its own. */
+/* A Topic is good until log_close. Once dropped it has no name in the log, and empty extents at the old ends. */
+Topic *log_topic(const Log *log, Str name);       /* or NULL */
+Topic *log_topic_after(const Log *log, Str name); /* in the order of names, from an empty one; NULL at the end */
+/* log_add_topic, in a commit of its own. */
 Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err);
+
+Str topic_name(const Topic *topic);
+const TopicConfig *topic_config(const Topic *topic);
+uint64_t topic_bytes(const Topic *topic, uint32_t partition); /* of its segments */
+bool topic_is_claimed(const Topic *topic);                    /* a write is open on one of its partitions */
+
+/* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.
+ * INT64_MAX spares none. It is not stored, so say it again after log_open, before the first log_sync. */
+void log_spare(Topic *topic, uint32_t partition, int64_t offset);
 
 /* The offsets of a partition: start <= synced <= end. Records up to `end` are committed. A trim takes effect when it
  * is committed, so one past `synced` takes that along, and a power cut may undo both. */
@@ -61,6 +73,15 @@ bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str bat
 void log_set_watermark(LogWrite *write, Topic *topic, uint32_t partition, Timestamp watermark);
 void log_put(LogWrite *write, Str name, Str value); /* value.data is NULL to remove it. Values are held in memory */
 void log_trim(LogWrite *write, Topic *topic, uint32_t partition, int64_t start); /* drops the records before it */
+/* These three take effect with the commit, in their order and after all else in it. A refused log_add_topic leaves the
+ * write as it was. The commit fails if another has meanwhile taken a name that it adds (ERR_EXISTS), or dropped a topic
+ * that it configures or appends to (ERR_NO_TABLE). */
+bool log_add_topic(LogWrite *write, Str name, const TopicConfig *config, Error *err);
+void log_drop_topic(LogWrite *write, Topic *topic); /* its files go once the commit is synced */
+void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *config); /* with the same partitions */
+/* Syncs the bulk that the write has made so far, which log_commit would otherwise wait for. This alone may run while
+ * another thread uses the log. If it fails, so will the commit. */
+bool log_sync_bulk(LogWrite *write, Error *err);
 /* Ends the write, even on failure. Success gives its number, from 1. It survives a kill at once, and a power cut once
  * it is synced. */
 uint64_t log_commit(LogWrite *write, Error *err);
@@ -69,9 +90,15 @@ void log_abort(LogWrite *write);
 /* Takes in a sync that has ended, starts one if commit `wanted` is not yet covered, and does the upkeep that is due:
  * checkpoints, retention, compaction. With `wait` it returns only when `wanted` is synced. */
 bool log_sync(Log *log, uint64_t wanted, bool wait, Error *err);
-uint64_t log_synced(const Log *log); /* the last commit that is */
+uint64_t log_committed(const Log *log); /* the last commit */
+uint64_t log_synced(const Log *log);    /* the last that is synced */
+/* When log_sync next has upkeep to do, unless an errand ends first. It may be past, or TIME_NEVER. It is cheap to ask,
+ * and any other use of the log may bring it forward. */
+Timestamp log_due(const Log *log);
 
 Str log_get(const Log *log, Str name); /* as last committed; .data is NULL if there is none. Good until it changes */
+/* The first value whose name is after `name`, and likewise good. False if there is none. */
+bool log_value_after(const Log *log, Str name, Str *next_name, Str *value);
 
 typedef struct {
     LogRecord *items;

@@ -6,6 +6,7 @@
 #include "log/segment_index.h"
 
 enum { MAX_PARTITIONS = 100000, OPEN_SEGMENTS = 64, OPEN_BULK_FILES = 64 };
+enum { QUIET_MICROS = 5 * MICROS_PER_SECOND }; /* a log that is unused for so long gives back memory */
 
 typedef struct Claim Claim;
 typedef struct Checkpointer Checkpointer;
@@ -15,17 +16,20 @@ typedef struct {
     Topic *topic;
     uint32_t number;
     Extent extent;
-    Buf segments; /* Segment *, oldest first. Only the last one grows */
-    Claim *claim; /* of the write that is open on it */
-    bool damaged; /* so it is not compacted */
+    Buf segments;   /* Segment *, oldest first. Only the last one grows */
+    Claim *claim;   /* of the write that is open on it */
+    int64_t spared; /* see log_spare */
+    bool damaged;   /* so it is not compacted */
 } Partition;
 
 struct Topic {
     Log *log;
-    uint32_t number;
+    uint64_t number; /* no two in a log have ever had the same */
     Str name;
     TopicConfig config;
     Partition *partitions;
+    size_t claims;
+    bool dropped;
 };
 
 /* What is so once a commit is synced. */
@@ -47,10 +51,11 @@ struct Log {
     DiskFile *lock;
     Journal journal;
 
-    Buf topics; /* Topic *, by number */
+    Buf topics; /* Topic *, in the order of their numbers, without those that were dropped */
+    uint64_t next_topic;
     Heap heap;
-    Tree topic_numbers, values;
-    uint64_t last_segment; /* the greatest number that one has had */
+    Tree topic_names, values; /* to a Topic *; to a ValueLength and then the bytes */
+    uint64_t last_segment;    /* the greatest number that one has had */
 
     Arena held;            /* the changes in the last journal file, which pieces point into */
     Buf held_before;       /* Arena, likewise for each earlier file since the checkpoint */
@@ -64,7 +69,10 @@ struct Log {
 
     Checkpointer *checkpointer;
     Compactor *compactor;
-    Timestamp tidied_at;
+    Timestamp tidied_at, tidy_due;
+    bool untidy;       /* since then, something has happened that may give retention or compaction work */
+    Timestamp used_at; /* by the last commit, or read of a file */
+    bool holds_stored_index;
 };
 
 #define EACH_PARTITION(partition, log)                                                                                 \
@@ -92,8 +100,16 @@ static inline Segment *partition_new_segment(const Partition *partition, Segment
 }
 static inline Timestamp log_now(const Log *log) { return log->config.clock->now(log->config.clock); }
 
+typedef size_t ValueLength;
+
+static inline Str value_at(const Log *log, Ref entry) {
+    const ValueLength *length = tree_value(&log->heap, entry);
+    return (Str){(const char *)(length + 1), *length};
+}
+
 uint64_t topic_segment_bytes(const Topic *topic);
 void log_show_synced(Log *log);                                                  /* brings the extents up to date */
 uint64_t log_commit_changes(Log *log, Str changes, bool frees_room, Error *err); /* 0 on failure */
 void log_stop_reading(Log *log, Segment *segment);                               /* closes its file */
-void log_write_free(LogWrite *write);                                            /* touches no file */
+void log_stop_all_reading(Log *log);
+void log_write_free(LogWrite *write); /* touches no file */

@@ -1,8 +1,6 @@
 /* read.c: a partition's frames and records, by offset and by time. */
 #include "log/parts.h"
 
-Extent topic_extent(const Topic *topic, uint32_t partition) { return partition_of(topic, partition)->extent; }
-
 static void close_for_now(Segment *segment) {
     if (!segment) return;
     disk_close(segment->file);
@@ -22,15 +20,40 @@ void log_stop_reading(Log *log, Segment *segment) {
     close_for_now(segment);
 }
 
-static bool start_reading(const Partition *partition, Segment *segment, Error *err) {
-    Log *log = partition->topic->log;
-    if (segment_has_file(segment) && !slot_of(log, segment)) {
-        Segment **slot = &log->read[log->next_read++ % OPEN_SEGMENTS];
-        close_for_now(*slot);
-        *slot = segment;
+void log_stop_all_reading(Log *log) {
+    for (size_t i = 0; i < OPEN_SEGMENTS; i++) {
+        close_for_now(log->read[i]);
+        log->read[i] = NULL;
     }
+    log->holds_stored_index = false;
+}
+
+/* After any read, since it may have opened the file. */
+static void note_reading(Log *log, Segment *segment) {
+    if (!segment->file || slot_of(log, segment)) return;
+    Segment **slot = &log->read[log->next_read++ % OPEN_SEGMENTS];
+    close_for_now(*slot);
+    *slot = segment;
+}
+
+static bool use_index(const Partition *partition, Segment *segment, Error *err) {
+    Log *log = partition->topic->log;
     if (!index_update(segment, err)) return false;
     log->wants_checkpoint |= lacks_index_file(partition, segment);
+    log->holds_stored_index |= segment->has_index_file;
+    log->used_at = log_now(log);
+    return true;
+}
+
+/* What was appended lately is found by its piece, and no file is touched. The index is kept up meanwhile, so that a
+ * reader who falls behind a checkpoint does not have to make it from the file. */
+static bool seek(const Partition *partition, int64_t offset, FrameCursor *cursor, Error *err) {
+    Segment *segment = cursor->segment;
+    const Piece *piece = segment_find_piece(segment, offset);
+    if (!piece && !use_index(partition, segment, err)) return false;
+    if (piece && index_lags_in_memory(segment) && !index_update(segment, err)) return false;
+    cursor->position = piece ? MAX(piece->position, FILE_HEADER_BYTES) : 0;
+    if (!piece || offset > piece->start) cursor->position = MAX(cursor->position, index_find_offset(segment, offset));
     return true;
 }
 
@@ -78,9 +101,10 @@ bool log_read_frames(Topic *topic, uint32_t number, int64_t from, int64_t until,
     BISECT(i, segment_count(partition), segment_of(partition, i)->info.end > gathering.from);
     for (; i < segment_count(partition) && !gathering.done; i++) {
         Segment *segment = segment_of(partition, i);
-        if (!start_reading(partition, segment, err)) return false;
-        FrameCursor cursor = {segment, index_find_offset(segment, gathering.from), arena, .keeps = true};
-        if (!gather(&gathering, &cursor, err)) return false;
+        FrameCursor cursor = {segment, 0, arena, .keeps = true};
+        bool ok = seek(partition, gathering.from, &cursor, err) && gather(&gathering, &cursor, err);
+        note_reading(topic->log, segment);
+        if (!ok) return false;
     }
     return true;
 }
@@ -130,9 +154,10 @@ bool log_find_time(Topic *topic, uint32_t number, int64_t time, int64_t *offset,
     for (size_t i = 0; ok && i < segment_count(partition) && *offset == partition->extent.end; i++) {
         Segment *segment = segment_of(partition, i);
         if (segment->info.latest_time < time) continue;
-        ok = start_reading(partition, segment, err) &&
+        ok = use_index(partition, segment, err) &&
              find_time(&(FrameCursor){segment, index_find_time(segment, time), &scratch}, partition->extent.start, time,
                        offset, err);
+        note_reading(topic->log, segment);
     }
     arena_free(&scratch);
     return ok;

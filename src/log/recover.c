@@ -6,7 +6,7 @@
 #include "base/names.h"
 #include "log/change.h"
 
-enum { JOURNAL_BYTES = 32 << 20, BULK_BYTES = 1 << 20 };
+enum { JOURNAL_BYTES = 32 << 20, BULK_BYTES = 1 << 20, SPARED_BYTES = 1 << 30 };
 
 static const char *in_folder(Log *log, const char *name) {
     return arena_printf(&log->arena, "%s/%s", log->config.folder, name).data;
@@ -18,6 +18,7 @@ Log *log_new(const LogConfig *config) {
     log->config.folder = arena_str(&log->arena, str_of(config->folder)).data;
     if (!config->journal_bytes) log->config.journal_bytes = JOURNAL_BYTES;
     if (!config->bulk_bytes) log->config.bulk_bytes = BULK_BYTES;
+    if (!config->spared_bytes) log->config.spared_bytes = SPARED_BYTES;
     log->segments_folder = in_folder(log, "segments");
     log->journal = (Journal){&log->config, in_folder(log, "journal")};
     return log;

@@ -28,9 +28,9 @@ static Segment *segment_at(Disk *disk, Buf path, SegmentInfo info) {
     return segment;
 }
 
-Segment *segment_new(Disk *disk, const char *folder, uint32_t topic, uint32_t partition, SegmentInfo info) {
+Segment *segment_new(Disk *disk, const char *folder, uint64_t topic, uint32_t partition, SegmentInfo info) {
     Buf path = {0};
-    buf_printf(&path, "%s/%" PRIu32 "-%" PRIu32 "-%012" PRIu64 ".segment", folder, topic, partition, info.number);
+    buf_printf(&path, "%s/%" PRIu64 "-%" PRIu32 "-%012" PRIu64 ".segment", folder, topic, partition, info.number);
     return segment_at(disk, path, info);
 }
 
@@ -117,6 +117,16 @@ bool segment_write_pieces(const Segment *segment, DiskFile *file, Error *err) {
     }
     buf_free(&run);
     return ok;
+}
+
+const Piece *segment_find_piece(const Segment *segment, int64_t offset) {
+    const Piece *pieces = BUF_ITEMS(&segment->pieces, Piece);
+    size_t count = BUF_COUNT(&segment->pieces, Piece), at;
+    if (count && pieces[count - 1].start <= offset)
+        at = count - 1;
+    else
+        BISECT(at, count, pieces[at].end > offset);
+    return at < count && pieces[at].start <= offset && offset < pieces[at].end ? &pieces[at] : NULL;
 }
 
 void segment_forget_pieces(Segment *segment, uint64_t before_journal) {

@@ -17,10 +17,12 @@ typedef struct {
     bool compacted;
 } SegmentInfo;
 
+/* Whole frames, after the file's header if it is at 0. */
 typedef struct {
     uint64_t position;
     Str bytes;
-    uint64_t journal; /* the number of the file that has it */
+    uint64_t journal;   /* the number of the file that has it */
+    int64_t start, end; /* it has these offsets, and perhaps some before them */
 } Piece;
 
 /* What lies before a position: offsets below `offset`, and times up to `time`. */
@@ -44,7 +46,7 @@ typedef struct {
 } Segment;
 
 /* `folder` is the one that holds all segments. */
-Segment *segment_new(Disk *disk, const char *folder, uint32_t topic, uint32_t partition, SegmentInfo info);
+Segment *segment_new(Disk *disk, const char *folder, uint64_t topic, uint32_t partition, SegmentInfo info);
 Segment *segment_copy(const Segment *segment); /* without the index */
 void segment_free(Segment *segment);
 void segments_free(Buf *segments); /* a list of pointers */
@@ -60,6 +62,7 @@ void segment_count_frame(SegmentInfo *info, const Frame *frame);
 
 DiskFile *segment_open_to_write(const Segment *segment, Error *err); /* makes the file if need be */
 bool segment_write_pieces(const Segment *segment, DiskFile *file, Error *err);
+const Piece *segment_find_piece(const Segment *segment, int64_t offset); /* NULL unless one is known to have it */
 void segment_forget_pieces(Segment *segment, uint64_t before_journal);
 bool segment_remove_files(const Segment *segment, Error *err);
 

@@ -44,6 +44,12 @@ static bool scan(Segment *segment, bool trusts_file, Arena *arena, Error *err) {
     return true;
 }
 
+bool index_lags_in_memory(const Segment *segment) {
+    uint64_t lag = segment->info.size - segment->indexed.position;
+    if (lag < SPACING || segment->has_index_file || !segment->pieces.len) return false;
+    return segment->held == segment->info.size - BUF_ITEMS(&segment->pieces, Piece)->position && lag <= segment->held;
+}
+
 bool index_update(Segment *segment, Error *err) {
     Arena scratch = {0};
     bool ok = scan(segment, segment->has_index_file, &scratch, err);

@@ -9,6 +9,8 @@ bool index_update(Segment *segment, Error *err);
 uint64_t index_find_offset(const Segment *segment, int64_t offset);
 uint64_t index_find_time(const Segment *segment, int64_t time);
 void index_forget(Segment *segment);
+/* Whether it is worth bringing up to date now, which then reads no file. */
+bool index_lags_in_memory(const Segment *segment);
 
 bool index_is_worth_storing(const Segment *segment);
 bool index_store(Segment *segment, Error *err);

@@ -1,11 +1,9 @@
 /* upkeep.c: what follows from a sync, and from the passing of time. */
-#include "log/change.h"
 #include "log/checkpoint.h"
 #include "log/compaction.h"
+#include "log/retention.h"
 
 enum { TIDY_MICROS = MICROS_PER_SECOND };
-
-uint64_t log_synced(const Log *log) { return log->journal.synced; }
 
 void log_show_synced(Log *log) {
     size_t count = 0;
@@ -15,61 +13,43 @@ void log_show_synced(Log *log) {
         count++;
     }
     buf_cut(&log->unsynced, 0, count * sizeof(Unsynced));
+    log->untidy |= count > 0;
 }
 
-/* Whole segments go: those that are too old, and those without which the partition is still as large as it may be. */
-static int64_t retained_start(const Partition *partition, Timestamp now) {
-    const TopicConfig *config = &partition->topic->config;
-    int64_t start = partition->extent.start;
-    if ((!config->retention_age && !config->retention_bytes) || partition->claim) return start;
-    uint64_t after = 0;
-    BUF_EACH(Segment *, segment, &partition->segments) after += (*segment)->info.size;
-    BUF_EACH(Segment *, segment, &partition->segments) {
-        const SegmentInfo *info = &(*segment)->info;
-        after -= info->size;
-        if (info->end > partition->extent.synced) break;
-        if (!(config->retention_age && now - info->last_arrival >= config->retention_age) &&
-            !(config->retention_bytes && after >= config->retention_bytes))
-            break;
-        start = MAX(start, info->end);
-    }
-    return start;
-}
-
-/* A commit for each partition, so that some fit in the room that a full disk leaves. */
-static bool retain(Log *log, const Partition *partition, Timestamp now, Error *err) {
-    int64_t start = retained_start(partition, now);
-    if (start == partition->extent.start) return true;
-    Buf change = {0};
-    put_bounds_change(&change, partition, start, partition->extent.watermark);
-    bool ok = log_commit_changes(log, buf_str(&change), true, err) || err->code == ERR_FULL;
-    buf_free(&change);
-    return ok;
-}
-
-/* What drops a segment is synced unasked, since only then can the files go. */
-static bool apply_retention(Log *log, Timestamp now, Error *err) {
-    EACH_PARTITION(partition, log)
-        if (!retain(log, partition, now, err)) return false;
-    const Dropped *last = BUF_LAST(&log->dropped, Dropped);
-    return !last || journal_sync(&log->journal, last->commit, false, err);
+static Timestamp tidy_due(const Log *log) {
+    bool awaits_sync = log->dropped.len && BUF_LAST(&log->dropped, Dropped)->commit > log->journal.synced;
+    Timestamp soonest = log->tidied_at + TIDY_MICROS;
+    return log->untidy || (awaits_sync && !log->journal.syncing) ? soonest : MAX(soonest, log->tidy_due);
 }
 
 static bool tidy(Log *log, Timestamp now, Error *err) {
-    if (llabs(now - log->tidied_at) < TIDY_MICROS) return true;
+    if (now < tidy_due(log) && now > log->tidied_at - TIDY_MICROS) return true;
     log->tidied_at = now;
     log_show_synced(log);
-    if (!apply_retention(log, now, err)) return false;
+    if (!retention_apply(log, now, &log->tidy_due, err)) return false;
     compactor_look(log->compactor, now);
+    log->untidy = false;
     return true;
 }
+
+static Timestamp rest_due(const Log *log) { return log->holds_stored_index ? log->used_at + QUIET_MICROS : TIME_NEVER; }
 
 bool log_sync(Log *log, uint64_t wanted, bool wait, Error *err) {
     Timestamp now = log_now(log);
     bool ok = journal_sync(&log->journal, wanted, wait, err) && compactor_tend(log->compactor, err) &&
               tidy(log, now, err) && checkpointer_tend(log->checkpointer, now, err);
     log_show_synced(log);
+    if (now >= rest_due(log)) {
+        log_stop_all_reading(log);
+        mem_trim();
+    }
     return ok;
+}
+
+Timestamp log_due(const Log *log) {
+    if (log->journal.failure.code) return TIME_NEVER;
+    Timestamp dues[] = {tidy_due(log), rest_due(log), checkpointer_due(log->checkpointer)};
+    return MIN(MIN(dues[0], dues[1]), dues[2]);
 }
 
 /* A checkpoint leaves nothing in the journal. If there is no room for one, the empty commit proves the rest synced. */

@@ -1,8 +1,14 @@
 /* write.c: a commit in the making. What it appends gathers in memory and goes into the journal's entry. Bulk goes to
  * the segment's file instead, past the size that the log knows, and is synced before the entry is written. */
 #include "log/change.h"
+#include "log/topic_edits.h"
 
 enum { SEGMENT_BYTES = 64 << 20, SEGMENTS_PER_RETENTION = 4 };
+
+typedef struct {
+    DiskFile *file; /* NULL once it is closed */
+    bool unsynced;
+} BulkFile;
 
 /* What a write does to one partition. */
 struct Claim {
@@ -14,7 +20,7 @@ struct Claim {
     Frame last;       /* the last frame, if `tail` has one */
     size_t last_at;   /* where it has it */
     Segment *spoiled; /* that segment, once it has bulk */
-    DiskFile *bulk;   /* its file, while some of that is not synced */
+    BulkFile *bulk;   /* its file */
 };
 
 struct LogWrite {
@@ -23,7 +29,9 @@ struct LogWrite {
     Buf claims; /* Claim * */
     Buf changes;
     Buf spoiled; /* Segment *, as they were before it wrote bulk to them */
-    bool appends, trims, made_file;
+    Buf files;   /* BulkFile *, those that are open */
+    TopicEdits *edits;
+    bool appends, drops, made_file;
     Error failure;
 };
 
@@ -38,24 +46,9 @@ uint64_t log_commit_changes(Log *log, Str changes, bool frees_room, Error *err) 
     if (!journal_append(&log->journal, changes, frees_room, err)) return 0;
     bool applied = changes_apply(log, arena_str(&log->held, changes), log->journal.committed);
     assert(applied);
+    log->untidy = true;
+    log->used_at = log_now(log);
     return log->journal.committed;
-}
-
-Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err) {
-    assert(config->retention_age >= 0);
-    if (log_topic(log, name)) {
-        error_set(err, ERR_EXISTS, "the topic \"%s\" exists already", excerpt(name).text);
-        return NULL;
-    }
-    if (!config->partitions || config->partitions > MAX_PARTITIONS) {
-        error_set(err, ERR_LIMIT, "a topic has from 1 to %d partitions", MAX_PARTITIONS);
-        return NULL;
-    }
-    Buf change = {0};
-    put_topic_change(&change, name, config);
-    log_commit_changes(log, buf_str(&change), false, err);
-    buf_free(&change);
-    return log_topic(log, name);
 }
 
 LogWrite *log_begin(Log *log) {
@@ -65,11 +58,12 @@ LogWrite *log_begin(Log *log) {
     return write;
 }
 
-static Claim *claim_on(LogWrite *write, const Topic *topic, uint32_t number) {
+static Claim *claim_on(LogWrite *write, Topic *topic, uint32_t number) {
     Partition *partition = partition_of(topic, number);
     if (!partition->claim) {
         partition->claim = ARENA_NEW(&write->arena, Claim);
         *partition->claim = (Claim){write, partition, partition->extent};
+        topic->claims++;
         BUF_PUSH(&write->claims, Claim *, partition->claim);
     }
     assert(partition->claim->write == write);
@@ -88,36 +82,58 @@ static void note_spoiled(LogWrite *write, Claim *claim) {
     write->made_file |= !segment_has_file(claim->spoiled);
 }
 
-static void close_bulk(Claim *claim) {
-    claim->write->log->bulk_files -= claim->bulk != NULL;
-    disk_close(claim->bulk);
-    claim->bulk = NULL;
+static void close_bulk(LogWrite *write) {
+    BUF_EACH(BulkFile *, bulk, &write->files) {
+        disk_close((*bulk)->file);
+        (*bulk)->file = NULL;
+        write->log->bulk_files--;
+    }
+    write->files.len = 0;
 }
 
-/* Before it is closed, since a failure may be told only to those who have the file open. */
-static bool sync_bulk(Claim *claim, Error *err) {
-    bool ok = !claim->bulk || disk_sync(claim->bulk, err);
-    close_bulk(claim);
+/* Before they are closed, since a failure may be told only to those who have the file open. */
+static bool sync_files(LogWrite *write, Error *err) {
+    BUF_EACH(BulkFile *, bulk, &write->files) {
+        if ((*bulk)->unsynced && !disk_sync((*bulk)->file, err)) return false;
+        (*bulk)->unsynced = false;
+    }
+    return true;
+}
+
+/* It reads nothing of the log that ever changes. */
+bool log_sync_bulk(LogWrite *write, Error *err) {
+    const Log *log = write->log;
+    bool ok = !write->failure.code && sync_files(write, &write->failure) &&
+              (!write->made_file || disk_sync_folder(log->config.disk, log->segments_folder, &write->failure));
+    write->made_file = false;
+    if (!ok) *err = write->failure;
     return ok;
 }
 
 static bool spill(LogWrite *write, Claim *claim, Error *err) {
     if (!claim->spoiled) note_spoiled(write, claim);
-    if (!claim->bulk) {
-        if (!(claim->bulk = segment_open_to_write(claim->spoiled, err))) return false;
+    if (!claim->bulk) claim->bulk = ARENA_NEW(&write->arena, BulkFile);
+    BulkFile *bulk = claim->bulk;
+    if (!bulk->file) {
+        if (!(bulk->file = segment_open_to_write(claim->spoiled, err))) return false;
+        BUF_PUSH(&write->files, BulkFile *, bulk);
         write->log->bulk_files++;
     }
     Str bytes = buf_str(&claim->tail);
     claim->tail.len = 0;
-    return disk_write(claim->bulk, claim->info.size - bytes.len, bytes, err) &&
-           (write->log->bulk_files <= OPEN_BULK_FILES || sync_bulk(claim, err));
+    bulk->unsynced = true;
+    if (!disk_write(bulk->file, claim->info.size - bytes.len, bytes, err)) return false;
+    if (write->log->bulk_files <= OPEN_BULK_FILES) return true;
+    bool ok = sync_files(write, err);
+    close_bulk(write);
+    return ok;
 }
 
-static bool leave_segment(LogWrite *write, Claim *claim, Error *err) {
+static void leave_segment(LogWrite *write, Claim *claim) {
     put_segment_change(&write->changes, claim->partition, &claim->info, buf_str(&claim->tail));
     claim->tail.len = 0;
     claim->spoiled = NULL;
-    return sync_bulk(claim, err);
+    claim->bulk = NULL;
 }
 
 /* Retention drops whole segments, so one must not span much of its period. */
@@ -128,20 +144,19 @@ static bool is_full(const Topic *topic, const SegmentInfo *info, Timestamp now) 
 }
 
 /* Leaves room for a frame's header at the end of the tail. Its batch is then put there, and `end_frame` called. */
-static bool begin_frame(LogWrite *write, Claim *claim, Error *err) {
+static void begin_frame(LogWrite *write, Claim *claim) {
     const Partition *partition = claim->partition;
     Timestamp now = MAX(log_now(write->log), 0);
     bool has_appended = claim->info.number;
     if (!has_appended && last_segment(partition)) claim->info = last_segment(partition)->info;
     if (!claim->info.number || is_full(partition->topic, &claim->info, now)) {
-        if (has_appended && !leave_segment(write, claim, err)) return false;
+        if (has_appended) leave_segment(write, claim);
         segment_begin(&claim->info, ++write->log->last_segment, claim->extent.end, &claim->tail);
     }
     write->appends = true;
     claim->last = (Frame){.end = claim->extent.end, .arrival = now, .watermark = partition->extent.watermark};
     claim->last_at = claim->tail.len;
     buf_fill(&claim->tail, 0, FRAME_HEADER_BYTES);
-    return true;
 }
 
 static void write_last_header(Claim *claim) {
@@ -167,7 +182,7 @@ static bool may_go_on(const LogWrite *write, Error *err) {
 }
 
 static bool spoil(LogWrite *write, const Error *err) {
-    write->failure = *err;
+    if (err != &write->failure) write->failure = *err;
     return err->code >= ERR_IO && journal_note_failure(&write->log->journal, err);
 }
 
@@ -178,8 +193,9 @@ bool log_append(LogWrite *write, Topic *topic, uint32_t partition, const LogReco
     for (size_t i = 0; i < count; i++)
         if (records[i].headers.len && !record_headers_are_sound(records[i].headers))
             return error_set(err, ERR_DATA, "a record's headers are malformed") || spoil(write, err);
+    if (!topic_is_there(topic, err)) return spoil(write, err);
     Claim *claim = claim_on(write, topic, partition);
-    if (!begin_frame(write, claim, err)) return spoil(write, err);
+    begin_frame(write, claim);
     put_record_batch(&claim->tail, NO_PRODUCER, 0, records, count);
     return end_frame(write, claim, err) || spoil(write, err);
 }
@@ -188,8 +204,9 @@ bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str bat
     if (!may_go_on(write, err)) return false;
     const char *fault = new_batch_fault(batch);
     if (fault) return error_set(err, ERR_DATA, "%s", fault) || spoil(write, err);
+    if (!topic_is_there(topic, err)) return spoil(write, err);
     Claim *claim = claim_on(write, topic, partition);
-    if (!begin_frame(write, claim, err)) return spoil(write, err);
+    begin_frame(write, claim);
     buf_put(&claim->tail, batch);
     return end_frame(write, claim, err) || spoil(write, err);
 }
@@ -206,24 +223,50 @@ void log_trim(LogWrite *write, Topic *topic, uint32_t partition, int64_t start) 
     extent->start = MAX(extent->start, start);
 }
 
+static TopicEdits *edits_of(LogWrite *write) {
+    if (!write->edits) write->edits = topic_edits_new(write->log);
+    return write->edits;
+}
+
+bool log_add_topic(LogWrite *write, Str name, const TopicConfig *config, Error *err) {
+    return topic_edits_add(edits_of(write), name, config, err);
+}
+
+void log_drop_topic(LogWrite *write, Topic *topic) {
+    write->drops = true;
+    topic_edits_drop(edits_of(write), topic);
+}
+
+void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *config) {
+    topic_edits_configure(edits_of(write), topic, config);
+}
+
+Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err) {
+    LogWrite *write = log_begin(log);
+    if (log_add_topic(write, name, config, err)) return log_commit(write, err) ? log_topic(log, name) : NULL;
+    log_abort(write);
+    return NULL;
+}
+
 /* The commit's number and watermark go in its last frame. Bulk was written before they were known, so it is followed by
  * an empty one. */
-static bool end_appends(LogWrite *write, Claim *claim, Error *err) {
+static void end_appends(LogWrite *write, Claim *claim) {
     if (!claim->tail.len) {
-        if (!begin_frame(write, claim, err)) return false;
+        begin_frame(write, claim);
         segment_count_frame(&claim->info, &claim->last);
     }
     claim->last.commit = write->log->journal.committed + 1;
     claim->last.watermark = claim->extent.watermark;
     write_last_header(claim);
-    return leave_segment(write, claim, err);
+    leave_segment(write, claim);
 }
 
 static bool end_claim(LogWrite *write, Claim *claim, Error *err) {
+    if (claim->partition->topic->dropped) return !claim->info.number || topic_is_there(claim->partition->topic, err);
     const Extent *before = &claim->partition->extent, *after = &claim->extent;
     bool moves_watermark = after->watermark != before->watermark;
-    if ((claim->info.number || moves_watermark) && !end_appends(write, claim, err)) return false;
-    write->trims |= after->start != before->start;
+    if (claim->info.number || moves_watermark) end_appends(write, claim);
+    write->drops |= after->start != before->start;
     if (moves_watermark || after->start != before->start)
         put_bounds_change(&write->changes, claim->partition, after->start, after->watermark);
     return true;
@@ -240,9 +283,10 @@ static void take_back_bulk(const Segment *before) {
 }
 
 void log_write_free(LogWrite *write) {
+    close_bulk(write);
     BUF_EACH(Claim *, claim, &write->claims) {
         (*claim)->partition->claim = NULL;
-        close_bulk(*claim);
+        (*claim)->partition->topic->claims--;
         buf_free(&(*claim)->tail);
     }
     Buf *writes = &write->log->writes;
@@ -250,6 +294,8 @@ void log_write_free(LogWrite *write) {
         if (*other == write) *other = *BUF_LAST(writes, LogWrite *);
     writes->len -= sizeof(LogWrite *);
     segments_free(&write->spoiled);
+    topic_edits_free(write->edits);
+    buf_free(&write->files);
     buf_free(&write->claims);
     buf_free(&write->changes);
     arena_free(&write->arena);
@@ -258,6 +304,8 @@ void log_write_free(LogWrite *write) {
 
 /* After a failure other than a full disk, the entry may be there after all. */
 void log_abort(LogWrite *write) {
+    if (write->failure.code) spoil(write, &write->failure); /* log_sync_bulk could not tell the journal */
+    write->log->untidy |= write->claims.len > 0;
     if (!write->log->journal.failure.code)
         BUF_EACH(Segment *, before, &write->spoiled) take_back_bulk(*before);
     log_write_free(write);
@@ -267,14 +315,13 @@ static bool prepare(LogWrite *write, Error *err) {
     if (!may_go_on(write, err)) return false;
     BUF_EACH(Claim *, claim, &write->claims)
         if (!end_claim(write, *claim, err)) return spoil(write, err);
-    const Log *log = write->log;
-    return !write->made_file || disk_sync_folder(log->config.disk, log->segments_folder, err) || spoil(write, err);
+    return (!write->edits || topic_edits_put(write->edits, &write->changes, err)) && log_sync_bulk(write, err);
 }
 
 uint64_t log_commit(LogWrite *write, Error *err) {
     uint64_t number = 0;
     if (prepare(write, err))
-        number = log_commit_changes(write->log, buf_str(&write->changes), write->trims && !write->appends, err);
+        number = log_commit_changes(write->log, buf_str(&write->changes), write->drops && !write->appends, err);
     if (number)
         log_write_free(write);
     else

@@ -8,7 +8,8 @@
 #include "log/log.h"
 #include "unit.h"
 
-enum { TOPICS = 4, PARTITIONS = 3, STREAMS = TOPICS * PARTITIONS, VALUES = 3, KEYS = 6, LONGEST = 3000 };
+enum { NAMES = 4 }; /* a topic takes the name of the one so many before it, which has then been dropped */
+enum { TOPICS = 8, PARTITIONS = 3, STREAMS = TOPICS * PARTITIONS, VALUES = 3, KEYS = 6, LONGEST = 3000 };
 
 typedef enum { PLAIN, IN_TRANSACTION, MARKER } RecordKind;
 
@@ -31,13 +32,16 @@ typedef struct {
 typedef struct {
     uint64_t serial; /* the value that each write puts, so that a recovered log says which state it is in */
     uint64_t commit; /* UINT64_MAX if it is not known */
-    size_t topics;
+    size_t topics;   /* so many have been added */
+    bool dropped[TOPICS];
+    TopicConfig configs[TOPICS];
     uint64_t values[VALUES]; /* fillings; 0 for none */
     StreamState streams[STREAMS];
 } State;
 
 typedef struct {
-    TopicConfig configs[TOPICS];
+    bool was_compacted[TOPICS];
+    int64_t spared[STREAMS];
     Buf records[STREAMS]; /* ModelRecord, by offset */
     State state;
     Timestamp now;
@@ -56,7 +60,8 @@ PRINTF_LIKE(3, 4) static bool expect(Model *model, bool holds, const char *forma
 }
 
 static Str name_of(size_t number) { return (Str){&"abcdefgh"[number], 1}; }
-static Topic *topic_of(const Log *log, size_t stream) { return log_topic(log, name_of(stream / PARTITIONS)); }
+static Topic *topic_of(const Log *log, size_t stream) { return log_topic(log, name_of(stream / PARTITIONS % NAMES)); }
+static bool is_live(const State *state, size_t topic) { return topic < state->topics && !state->dropped[topic]; }
 static Extent extent_of(const Log *log, size_t stream) {
     return topic_extent(topic_of(log, stream), stream % PARTITIONS);
 }
@@ -85,7 +90,7 @@ static bool same_bytes(Str a, Str b) { return !a.data == !b.data && str_equal(a,
 static bool may_be_compacted(const Model *model, size_t stream, int64_t offset) {
     const ModelRecord *record = record_at(model, stream, offset);
     LogRecord own = log_record_of(record);
-    if (!model->configs[stream / PARTITIONS].compacted || record->kind != PLAIN || !own.key.data) return false;
+    if (!model->was_compacted[stream / PARTITIONS] || record->kind != PLAIN || !own.key.data) return false;
     if (!own.value.data && model->now - record->arrival >= MICROS_PER_DAY) return true;
     while (++offset < model->state.streams[stream].end) {
         const ModelRecord *later = record_at(model, stream, offset);
@@ -106,18 +111,39 @@ static void check_extent(Model *model, const Log *log, size_t stream) {
                 stream, extent.start, extent.end, state->start, state->end) ||
         extent.start == state->start)
         return;
-    const TopicConfig *config = &model->configs[stream / PARTITIONS];
+    const TopicConfig *config = &model->state.configs[stream / PARTITIONS];
     const ModelRecord *last = record_at(model, stream, extent.start - 1);
     expect(model,
            (config->retention_age && model->now - last->arrival >= config->retention_age) ||
                (config->retention_bytes && state->weight - last->weight >= config->retention_bytes),
            "stream %zu dropped offset %" PRId64 " too soon", stream, extent.start - 1);
+    expect(model, extent.start <= model->spared[stream], "stream %zu dropped what was spared", stream);
     state->start = extent.start;
     model->expired++;
 }
 
+static bool same_config(const TopicConfig *a, const TopicConfig *b) {
+    return a->partitions == b->partitions && a->retention_age == b->retention_age &&
+           a->retention_bytes == b->retention_bytes && a->segment_bytes == b->segment_bytes &&
+           a->compacted == b->compacted;
+}
+
+static bool check_topics(Model *model, const Log *log) {
+    size_t live = 0, listed = 0;
+    for (size_t i = 0; i < TOPICS; i++) {
+        if (!is_live(&model->state, i)) continue;
+        const Topic *topic = topic_of(log, i * PARTITIONS);
+        expect(model, topic && same_config(topic_config(topic), &model->state.configs[i]), "topic %zu is wrong", i);
+        live++;
+    }
+    for (Topic *topic = log_topic_after(log, STR("")); topic; topic = log_topic_after(log, topic_name(topic))) listed++;
+    return expect(model, listed == live, "there are %zu topics, not %zu", listed, live) && !*model->fault;
+}
+
 static void check_state(Model *model, const Log *log) {
-    for (size_t stream = 0; stream < model->state.topics * PARTITIONS; stream++) check_extent(model, log, stream);
+    if (!check_topics(model, log)) return;
+    for (size_t stream = 0; stream < STREAMS; stream++)
+        if (is_live(&model->state, stream / PARTITIONS)) check_extent(model, log, stream);
     for (size_t i = 0; i < VALUES; i++)
         expect(model, same_bytes(log_get(log, name_of(i)), bytes_of(model->state.values[i])), "value %zu is wrong", i);
 }
@@ -210,7 +236,8 @@ static void check_time(Model *model, const Log *log, size_t stream, int64_t time
 
 static void check_everything(Model *model, const Log *log) {
     check_state(model, log);
-    for (size_t stream = 0; stream < model->state.topics * PARTITIONS && !*model->fault; stream++) {
+    for (size_t stream = 0; stream < STREAMS && !*model->fault; stream++) {
+        if (!is_live(&model->state, stream / PARTITIONS)) continue;
         check_records(model, log, stream, 0, model->state.streams[stream].end, SIZE_MAX);
         check_frames(model, log, stream);
     }

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     uint64_t crashes, power_cuts, in_recovery, failed_syncs, refusals, commits, rollbacks, torn_tails, compacted,
-        expired;
+        expired, drops, doomed;
     uint64_t appended, peak; /* bytes */
     uint64_t digest;         /* of all that happened */
 } Tally;
@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     LogWrite *write;
     bool claims[STREAMS], spoiled;
+    bool doomed; /* a topic that it appended to has been dropped */
     StreamState streams[STREAMS];
     Buf records[STREAMS];
     bool puts[VALUES];
@@ -81,17 +82,6 @@ static void remember(World *world, const State *state, bool is_certain) {
     world->committed = history_length(world) - 1;
 }
 
-static void create_topic(World *world) {
-    State next = world->model.state;
-    Error err;
-    bool was_stopped = world->stopped;
-    if (next.topics == TOPICS) return;
-    Topic *topic = log_create_topic(world->log, name_of(next.topics), &world->model.configs[next.topics], &err);
-    next.topics++;
-    next.commit = UINT64_MAX;
-    if (judge(world, topic, &err) || world->stopped != was_stopped) remember(world, &next, topic);
-}
-
 static Write *some_write(World *world) {
     Write *write = &world->writes[one_in(world, 2) ? 0 : below(world, WRITES)];
     if (!write->write) write->write = log_begin(world->log);
@@ -105,11 +95,12 @@ static void forget(Write *write) {
 
 static bool pick_stream(World *world, size_t *stream) {
     if (!world->model.state.topics) return false;
-    *stream = below(world, world->model.state.topics) * PARTITIONS + (one_in(world, 2) ? 0 : below(world, PARTITIONS));
-    return true;
+    size_t topic = world->model.state.topics - 1 - below(world, MIN(world->model.state.topics, NAMES));
+    *stream = topic * PARTITIONS + (one_in(world, 2) ? 0 : below(world, PARTITIONS));
+    return is_live(&world->model.state, topic);
 }
 
-/* The write that may change a stream, or NULL if there is no topic yet. */
+/* The write that may change a stream, or NULL if no topic was found. */
 static Write *claim(World *world, size_t *stream) {
     if (!pick_stream(world, stream)) return NULL;
     for (size_t i = 0; i < WRITES; i++)
@@ -206,13 +197,19 @@ static State state_after(World *world, const Write *write, uint64_t commit) {
     return next;
 }
 
+static uint64_t commit_with_serial(World *world, LogWrite *write, Error *err) {
+    world->serial++;
+    log_put(write, STR("serial"), (Str){(const char *)&world->serial, sizeof world->serial});
+    return log_commit(write, err);
+}
+
 static void commit(World *world) {
     Write *write = some_write(world);
-    world->serial++;
-    log_put(write->write, STR("serial"), (Str){(const char *)&world->serial, sizeof world->serial});
     Error err;
     bool was_stopped = world->stopped;
-    uint64_t number = log_commit(write->write, &err);
+    uint64_t number = commit_with_serial(world, write->write, &err);
+    write->spoiled |= write->doomed;
+    world->tally->doomed += !number && err.code == ERR_NO_TABLE;
     expect(&world->model, !number || (!write->spoiled && number > world->last_commit), "a wrong commit was made");
     if (!write->spoiled && (judge(world, number, &err) || world->stopped != was_stopped)) {
         State next = state_after(world, write, number);
@@ -223,10 +220,87 @@ static void commit(World *world) {
     forget(write);
 }
 
-static void abandon(World *world) {
-    Write *write = some_write(world);
+static void abandon_write(Write *write) {
     log_abort(write->write);
     forget(write);
+}
+
+static void abandon(World *world) { abandon_write(some_write(world)); }
+
+static void sync_bulk(World *world) {
+    Write *write = some_write(world);
+    Error err;
+    if (log_sync_bulk(write->write, &err) || write->spoiled) return;
+    judge(world, false, &err);
+    abandon_write(write);
+}
+
+/* Topics */
+
+static TopicConfig some_config(World *world) {
+    TopicConfig config = {PARTITIONS, .segment_bytes = 100 + below(world, one_in(world, 4) ? 12000 : 1500)};
+    uint64_t retention = world->trial.retains ? below(world, 3) : below(world, 8);
+    if (retention == 0 || retention == 2) config.retention_age = AGE;
+    if (retention == 1 || retention == 2) config.retention_bytes = 1 + below(world, 6000);
+    config.compacted = one_in(world, 2);
+    return config;
+}
+
+static void lose_claims(World *world, size_t topic) {
+    for (Write *write = world->writes; write < world->writes + WRITES; write++)
+        for (size_t stream = topic * PARTITIONS; stream < (topic + 1) * PARTITIONS; stream++) {
+            write->doomed |= write->records[stream].len > 0;
+            write->claims[stream] = false;
+        }
+    world->tally->drops++;
+}
+
+static void edit_in(World *world, LogWrite *write, State *next) {
+    size_t stream, added = next->topics, namesake = added - NAMES;
+    bool name_is_taken = added >= NAMES && is_live(next, namesake);
+    if (one_in(world, 3) && pick_stream(world, &stream)) {
+        TopicConfig *config = &next->configs[stream / PARTITIONS];
+        *config = some_config(world);
+        log_configure_topic(write, topic_of(world->log, stream), config);
+    }
+    if (added == TOPICS) return;
+    if (name_is_taken && one_in(world, 4)) {
+        log_drop_topic(write, topic_of(world->log, namesake * PARTITIONS));
+        next->dropped[namesake] = true;
+        name_is_taken = false;
+        if (one_in(world, 2)) return;
+    }
+    next->configs[added] = some_config(world);
+    next->topics += log_add_topic(write, name_of(added % NAMES), &next->configs[added], &(Error){0});
+    expect(&world->model, next->topics == added + !name_is_taken, "a name was wrongly free or taken");
+}
+
+static void edit_topics(World *world) {
+    Model *model = &world->model;
+    State next = model->state;
+    LogWrite *write = log_begin(world->log);
+    edit_in(world, write, &next);
+    Error err;
+    bool was_stopped = world->stopped;
+    uint64_t number = commit_with_serial(world, write, &err);
+    if (!judge(world, number, &err) && world->stopped == was_stopped) return;
+    next.serial = world->serial;
+    next.commit = number ? number : UINT64_MAX;
+    world->last_commit = MAX(world->last_commit, number);
+    for (size_t i = 0; i < next.topics; i++) {
+        model->was_compacted[i] |= next.configs[i].compacted;
+        if (number && next.dropped[i] && !model->state.dropped[i]) lose_claims(world, i);
+    }
+    remember(world, &next, number);
+}
+
+static void spare(World *world) {
+    size_t stream;
+    if (!pick_stream(world, &stream) || world->trial.retains) return;
+    int64_t *spared = &world->model.spared[stream];
+    *spared =
+        one_in(world, 2) ? INT64_MAX : (int64_t)below(world, (uint64_t)world->model.state.streams[stream].end + 1);
+    log_spare(topic_of(world->log, stream), stream % PARTITIONS, *spared);
 }
 
 /* Time, room and reading */
@@ -234,7 +308,8 @@ static void abandon(World *world) {
 static void note_synced(World *world) {
     for (size_t i = world->safe; i < history_length(world); i++)
         if (history_of(world)[i].commit <= log_synced(world->log)) world->safe = i;
-    for (size_t stream = 0; stream < world->model.state.topics * PARTITIONS; stream++) {
+    for (size_t stream = 0; stream < STREAMS; stream++) {
+        if (!is_live(&world->model.state, stream / PARTITIONS)) continue;
         Extent extent = extent_of(world->log, stream);
         expect(&world->model, extent.synced == MAX(extent.start, history_of(world)[world->safe].streams[stream].end),
                "stream %zu is shown as synced up to %" PRId64, stream, extent.synced);
@@ -279,8 +354,9 @@ static void take_step(World *world) {
     static const struct {
         void (*act)(World *world);
         uint64_t share;
-    } actions[] = {{append, 28}, {commit, 22}, {sync_log, 25}, {pass_time, 8},   {read_some, 4},   {move_watermark, 3},
-                   {put, 3},     {abandon, 2}, {trim, 1},      {change_room, 2}, {create_topic, 2}};
+    } actions[] = {{append, 28},        {commit, 21},   {sync_log, 23}, {pass_time, 8}, {read_some, 4},
+                   {move_watermark, 3}, {put, 3},       {abandon, 2},   {trim, 1},      {change_room, 2},
+                   {edit_topics, 2},    {sync_bulk, 2}, {spare, 1}};
     size_t i = 0;
     for (uint64_t pick = below(world, 100); pick >= actions[i].share; i++) pick -= actions[i].share;
     actions[i].act(world);
@@ -309,10 +385,9 @@ static void adopt(World *world, size_t found) {
 
 static void check_recovery(World *world) {
     uint64_t serial = read_u64(&(ByteReader){log_get(world->log, STR("serial"))});
-    size_t topics = 0, found = history_length(world);
-    while (log_topic(world->log, name_of(topics))) topics++;
+    size_t found = history_length(world);
     for (size_t i = 0; i < history_length(world); i++)
-        if (history_of(world)[i].serial == serial && history_of(world)[i].topics == topics) found = i;
+        if (history_of(world)[i].serial == serial) found = i;
     if (!expect(&world->model, found < history_length(world), "write %" PRIu64 " is the last, and may not be",
                 serial) ||
         !expect(&world->model, found >= world->committed, "a commit was lost"))
@@ -329,6 +404,7 @@ static bool start_log(World *world) {
     simulator_set_faults(world->simulator, faults);
     world->will_fail_sync = faults.fail_at_sync;
     world->stopped = false;
+    for (size_t stream = 0; stream < STREAMS; stream++) world->model.spared[stream] = INT64_MAX;
     Error err;
     world->log = log_open(&world->config, &err);
     if (!judge(world, world->log, &err)) {
@@ -375,22 +451,12 @@ static void crash(World *world) {
     expect(&world->model, ok || (!world->exists && err.code == ERR_USAGE), "the check failed: %s", err.message);
 }
 
-static TopicConfig some_config(World *world) {
-    TopicConfig config = {PARTITIONS, .segment_bytes = 100 + below(world, one_in(world, 4) ? 12000 : 1500)};
-    uint64_t retention = world->trial.retains ? below(world, 3) : below(world, 8);
-    if (retention == 0 || retention == 2) config.retention_age = AGE;
-    if (retention == 1 || retention == 2) config.retention_bytes = 1 + below(world, 6000);
-    config.compacted = one_in(world, 2);
-    return config;
-}
-
 /* Gives the fault that it found, or "". */
 static const char *run(Trial trial, Tally *tally) {
     static World world;
     world = (World){{world_now}, .trial = trial, .tally = tally, .seed = hash_mix(trial.seed)};
     Model *model = &world.model;
     model->now = 20000 * MICROS_PER_DAY;
-    for (size_t i = 0; i < TOPICS; i++) model->configs[i] = some_config(&world);
     for (size_t stream = 0; stream < STREAMS; stream++) model->state.streams[stream].watermark = TIME_BEGINNING;
     remember(&world, &model->state, true);
     world.simulator = simulator_new(trial.seed);
@@ -433,8 +499,9 @@ static void commits_survive_crashes(void **state UNUSED) {
                   tally.commits, tally.refusals);
     if (crashes < USUAL_CRASHES) return;
     uint64_t counts[] = {tally.in_recovery, tally.failed_syncs, tally.refusals, tally.rollbacks,
-                         tally.torn_tails,  tally.compacted,    tally.expired};
+                         tally.torn_tails,  tally.compacted,    tally.expired,  tally.drops};
     for (size_t i = 0; i < COUNT_OF(counts); i++) assert_in_range(counts[i], 50, UINT64_MAX);
+    assert_in_range(tally.doomed, 5, UINT64_MAX);
 }
 
 static bool finds(const char *forgets_syncs, const char *words) {

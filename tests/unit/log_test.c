@@ -360,7 +360,7 @@ static void descriptors_are_bounded(void **state) {
     kit->config.bulk_bytes = 1;
     create(kit, (TopicConfig){PARTITIONS});
     LogWrite *write = append_to_each(kit, PARTITIONS, "bulk");
-    assert_int_equal(simulator_open_files(kit->simulator), 2 + 64);
+    assert_in_range(simulator_open_files(kit->simulator), 2, 2 + 64);
     must(kit, commit_synced(kit, write));
     simulator_crash(kit->simulator);
     close_log(kit);
