@@ -5,6 +5,7 @@
 
 #include "column/key.h"
 #include "function/aggregate/kinds.h"
+#include "function/awaited.h"
 #include "function/function.h"
 
 const AggregateFunction aggregate_functions[] = {
@@ -79,6 +80,7 @@ bool aggregate_bind(const ExprContext *context, Aggregate *aggregate, Error *err
     twin.args = arena_copy(context->arena, aggregate->args, count * sizeof(Expr *));
     twin.retracts = true;
     aggregate->if_retracting = function->bind(context, &twin, err) ? twin.accumulator : NULL;
+    if (count) aggregate->args[0] = awaited_settle(context->arena, aggregate->args[0], &type_string);
     return function->bind(context, aggregate, err);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "function/aggregate.h"
+#include "function/awaited.h"
 
 static const Type any_array = {.kind = TYPE_ARRAY, .fields = (const Field[]){{.type = &type_null}}, .field_count = 1};
 static const Type any_map = {
@@ -68,10 +69,10 @@ static bool takes_as_it_is(ArgKind parameter, const Type *type) {
 static Expr *fit_argument(const ExprContext *context, ArgKind parameter, Expr *arg, bool may_cast) {
     if (takes_as_it_is(parameter, arg->type)) return arg;
     if (!may_cast) return NULL;
+    if (awaited_is_untyped(arg)) return arg;
     const Type *usual = parameters[parameter].usual;
     Error ignored;
-    Str text;
-    if (expr_literal_str(arg, &text)) {
+    if (literal_is_quoted(arg)) {
         arg = literal_read_as(context, arg, usual, &ignored);
         if (!arg || takes_as_it_is(parameter, arg->type)) return arg;
     }
@@ -195,7 +196,7 @@ Expr *call_finish(const ExprContext *context, Expr *call, Error *err) {
     if (!expr_check_size(call, err)) return NULL;
     if (call->kind != EXPR_CALL) return call;
     assert(call->type && (call->kernel || call->function->evaluate));
-    return context->keep_calls || call->function->is_volatile ? call : fold(context->arena, call);
+    return context->keep_calls || call->function->is_volatile || call->awaited ? call : fold(context->arena, call);
 }
 
 static const Function *resolve(const ExprContext *context, Str name, Expr *const args[], size_t count, Expr **fitted) {
@@ -207,7 +208,8 @@ static const Function *resolve(const ExprContext *context, Str name, Expr *const
     return NULL;
 }
 
-Expr *expr_call(const ExprContext *context, Str name, Expr *const args[], size_t count, Span position, Error *err) {
+static Expr *make_call(const ExprContext *context, Str name, Expr *const args[], size_t count, Span position,
+                       Error *err) {
     Expr **fitted = ARENA_RAW(context->arena, Expr *, count);
     const Function *function = resolve(context, name, args, count, fitted);
     if (!function) {
@@ -221,4 +223,43 @@ Expr *expr_call(const ExprContext *context, Str name, Expr *const args[], size_t
     if (!function->bind || function->bind(context, call, err)) return call_finish(context, call, err);
     if (!err->position.len) err->position = position;
     return NULL;
+}
+
+/* What a function's parameter asks of an argument that has no type. Numbers and times follow their neighbours. */
+static const Type *type_asked(ArgKind parameter, Expr *const args[], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const Type *other = args[i]->type;
+        if ((parameter == ARG_NUMBER || parameter == ARG_TIMESTAMP) && takes_as_it_is(parameter, other)) return other;
+        if (parameter == ARG_ARRAY && other->kind == TYPE_ARRAY) return other;
+    }
+    return parameter == ARG_NUMBER ? &type_double : parameters[parameter].usual;
+}
+
+static bool any_untyped(Expr *const args[], size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (awaited_is_untyped(args[i])) return true;
+    return false;
+}
+
+/* Types stand-ins by the entry that the other arguments select, and the rest by the casts that its `bind` makes. */
+static Expr *const *with_types(const ExprContext *context, Str name, Expr *const args[], size_t count) {
+    Arena *arena = context->arena;
+    Expr **typed = ARENA_RAW(arena, Expr *, count);
+    const Function *function = resolve(context, name, args, count, typed);
+    if (!function) return args;
+    size_t declared = parameter_count(function);
+    for (size_t i = 0; i < count; i++) {
+        typed[i] = args[i];
+        if (!awaited_is_untyped(args[i])) continue;
+        typed[i] = awaited_settle(arena, args[i],
+                                  type_asked(function->args[MIN(i, declared - 1)], args, MIN(count, declared)));
+    }
+    if (any_untyped(typed, count)) make_call(context, name, typed, count, (Span){0}, &(Error){0});
+    for (size_t i = 0; i < count; i++) typed[i] = awaited_settle(arena, typed[i], &type_null);
+    return typed;
+}
+
+Expr *expr_call(const ExprContext *context, Str name, Expr *const args[], size_t count, Span position, Error *err) {
+    if (any_untyped(args, count)) args = with_types(context, name, args, count);
+    return make_call(context, name, args, count, position, err);
 }

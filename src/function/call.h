@@ -10,6 +10,7 @@ Expr *call_finish(const ExprContext *context, Expr *call, Error *err);
 bool expr_check_size(const Expr *expr, Error *err);
 void expr_summarise(Expr *expr); /* sets what an Expr records of the tree below it */
 
+bool literal_is_quoted(const Expr *expr); /* a string literal, or a STRING parameter, which converts as one does */
 /* Reads a string literal as a value of the same sort as `like`, in a type that loses nothing of what is written. */
 Expr *literal_read_as(const ExprContext *context, const Expr *literal, const Type *like, Error *err);
 /* Does that to the string literals among call->args[first], [first + stride], … if others there are not strings. */

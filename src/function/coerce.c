@@ -1,5 +1,6 @@
 /* coerce.c: which types may be cast to which, and the type that several have in common. */
 #include "column/time_text.h"
+#include "function/awaited.h"
 #include "function/call.h"
 #include "function/cast.h"
 
@@ -95,8 +96,11 @@ static bool same_names(const Type *a, const Type *b) {
 static Expr *cast_literal(const ExprContext *context, const Expr *literal, const Type *type, CastMode mode,
                           Error *err) {
     Column value;
-    if (cast_column(context->arena, context->zone, &literal->value, type, mode, &value, err))
-        return expr_literal(context->arena, value, literal->position);
+    if (cast_column(context->arena, context->zone, &literal->value, type, mode, &value, err)) {
+        Expr *cast = expr_literal(context->arena, value, literal->position);
+        cast->awaited = literal->awaited;
+        return cast;
+    }
     err->code = ERR_TYPE;
     err->position = literal->position;
     return NULL;
@@ -106,13 +110,24 @@ static bool may_be_quoted(const Type *type) {
     return type_is_number(type) || type_is_temporal(type) || type->kind == TYPE_BOOLEAN;
 }
 
+bool literal_is_quoted(const Expr *expr) {
+    Str text;
+    return expr->type->kind == TYPE_STRING && (expr->parameter || expr->awaited || expr_literal_str(expr, &text));
+}
+
 Expr *literal_read_as(const ExprContext *context, const Expr *literal, const Type *like, Error *err) {
-    Str text = str_trim(*column_str(&literal->value));
-    if (type_is_number(like)) return expr_number(context->arena, text, literal->position, err);
     if (!may_be_quoted(like)) {
         refuse_cast(literal->type, like, CAST_IMPLICIT, literal->position, err);
         return NULL;
     }
+    Str text;
+    if (!expr_literal_str(literal, &text)) {
+        Expr *null = expr_null(context->arena, like, literal->position);
+        null->awaited = literal->awaited;
+        return null;
+    }
+    text = str_trim(text);
+    if (type_is_number(like)) return expr_number(context->arena, text, literal->position, err);
     ParsedTime time;
     if (like->kind == TYPE_TIME && parse_time_of_day(text, &time)) {
         like = type_temporal(context->arena, TYPE_TIME, MAX(like->precision, MIN(time.fraction_digits, 9)));
@@ -124,8 +139,8 @@ Expr *literal_read_as(const ExprContext *context, const Expr *literal, const Typ
 }
 
 Expr *expr_cast(const ExprContext *context, Expr *value, const Type *type, CastMode mode, Span position, Error *err) {
-    Str text;
-    if (mode < CAST_EXPLICIT && may_be_quoted(type) && expr_literal_str(value, &text)) {
+    value = awaited_settle(context->arena, value, type);
+    if (mode < CAST_EXPLICIT && may_be_quoted(type) && literal_is_quoted(value)) {
         value = literal_read_as(context, value, type, err);
         if (!value) return NULL;
     }
@@ -154,8 +169,7 @@ bool call_read_literals(const ExprContext *context, Expr *call, size_t first, si
     for (size_t i = first; i < call->arg_count && !like; i += stride)
         if (may_be_quoted(call->args[i]->type)) like = call->args[i]->type;
     for (size_t i = first; i < call->arg_count && like; i += stride) {
-        Str text;
-        if (!expr_literal_str(call->args[i], &text)) continue;
+        if (!literal_is_quoted(call->args[i])) continue;
         call->args[i] = literal_read_as(context, call->args[i], like, err);
         if (!call->args[i]) return error_prefix(err, "cannot mix this string with %s: ", type_name(like).text);
     }
@@ -176,6 +190,8 @@ const Type *function_unify_args(const ExprContext *context, Expr *call, size_t f
         }
         common = wider;
     }
+    for (size_t i = first; i < call->arg_count && common->kind == TYPE_NULL; i += stride)
+        if (awaited_is_untyped(call->args[i])) common = &type_string;
     for (size_t i = first; i < call->arg_count; i += stride)
         if (!call_cast_arg(context, call, i, common, err)) return NULL;
     return common;

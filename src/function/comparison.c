@@ -86,7 +86,7 @@ static bool read_strings_as_numbers(const ExprContext *context, Expr *call, Erro
                                                            : type_decimal(context->arena, DECIMAL_MAX_PRECISION, 18);
     for (size_t i = 0; number && i < call->arg_count; i++) {
         Expr *arg = call->args[i];
-        if (arg->type->kind != TYPE_STRING || arg->kind == EXPR_LITERAL) continue;
+        if (arg->type->kind != TYPE_STRING || arg->kind == EXPR_LITERAL || arg->awaited) continue;
         call->args[i] = expr_cast(context, arg, number, CAST_EXPLICIT, arg->position, err);
         if (!call->args[i]) return false;
     }

@@ -8,12 +8,16 @@
 void expr_summarise(Expr *expr) {
     expr->all_harmless = expr->kind != EXPR_CALL || expr->harmless;
     expr->size = expr->depth = 1;
+    bool constant = expr->kind != EXPR_CALL || !expr->function->is_volatile, awaited = false;
     for (size_t i = 0; i < expr->arg_count; i++) {
         const Expr *arg = expr->args[i];
+        constant &= arg->awaited || arg->kind == EXPR_LITERAL;
+        awaited |= arg->awaited;
         expr->all_harmless &= arg->all_harmless;
         expr->size = MIN(expr->size + arg->size, (size_t)EXPR_MAX_SIZE + 1);
         expr->depth = MAX(expr->depth, arg->depth + 1);
     }
+    if (expr->arg_count) expr->awaited = constant && awaited;
 }
 
 static Expr *expr_new(Arena *arena, Expr expr) {

@@ -35,6 +35,7 @@ struct Expr {
     Column value; /* LITERAL: one row */
     Expr **args;
     size_t arg_count;
+    const Type **parameter;   /* a LITERAL that is a parameter: where its type is kept */
     const Function *function; /* CALL, as are the rest; a LITERAL keeps the function that it was folded from */
     Kernel kernel;
     const Zone *zone;     /* the job's time zone */
@@ -45,6 +46,7 @@ struct Expr {
     bool harmless; /* this call is cheap and cannot fail, so it may run on rows that do not need it */
     /* Of the whole tree below, worked out when the expression is made. */
     bool all_harmless;
+    bool awaited;       /* a constant whose value a trial planning does not have (awaited.h) */
     size_t size, depth; /* a shared argument counts each time that it is used */
 };
 

@@ -40,8 +40,8 @@ const TimeUnit *time_unit_named(Str name) {
 }
 
 const TimeUnit *time_unit_of(const Expr *arg, bool needs_length, Error *err) {
-    Str name;
-    if (!expr_literal_str(arg, &name)) {
+    Str name = STR("second");
+    if (!arg->awaited && !expr_literal_str(arg, &name)) {
         error_at(err, ERR_TYPE, arg->position, "the unit of time must be a constant");
         return NULL;
     }

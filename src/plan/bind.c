@@ -3,6 +3,7 @@
 
 #include "function/user/user.h"
 #include "plan/macro.h"
+#include "plan/parameters.h"
 #include "plan/planner.h"
 #include "plan/size.h"
 #include "sql/parser.h"
@@ -123,7 +124,7 @@ static Expr *bind_unclaimed(const Binder *binder, const AstExpr *ast, Error *err
     case AST_CAST:
     case AST_TRY_CAST: return bind_cast(binder, ast, err);
     case AST_STAR: error_at(err, ERR_TYPE, position, "* belongs in a SELECT list or in COUNT(*)"); break;
-    case AST_PARAMETER: error_unsupported(err, position, "a parameter"); break;
+    case AST_PARAMETER: return parameter_expr(arena, ast, err);
     case AST_SUBQUERY:
     case AST_EXISTS:
     case AST_IN_QUERY: return bind_subquery(binder, ast, err);
@@ -163,7 +164,7 @@ Expr *bind_expr(const Binder *binder, const AstExpr *ast, Error *err) {
 Expr *bind_condition(const Binder *binder, const AstExpr *ast, Error *err) {
     Expr *condition = bind_expr(binder, ast, err);
     if (!condition) return NULL;
-    if (condition->type->kind != TYPE_BOOLEAN && condition->type->kind != TYPE_NULL) {
+    if (condition->type->kind != TYPE_BOOLEAN && condition->type->kind != TYPE_NULL && !condition->parameter) {
         error_at(err, ERR_TYPE, ast->position, "%s needs a BOOLEAN condition, not %s", binder->place,
                  type_name(condition->type).text);
         return NULL;

@@ -1,5 +1,6 @@
 /* combination.c: UNION, INTERSECT and EXCEPT. The first query names the columns, and all widen their types. */
 #include "plan/aggregate/aggregation.h"
+#include "plan/parameters.h"
 #include "plan/set_operation.h"
 
 static bool widen(Arena *arena, Field *fields, size_t width, const PlanNode *input, const char *keyword, Span position,
@@ -54,6 +55,7 @@ PlanNode *plan_combination(Planning *planning, const AstQuery *query, Error *err
     size_t width = node_width(inputs[0]);
     Field *fields = arena_copy(arena, inputs[0]->row->fields, width * sizeof(Field));
     for (size_t i = 1; i < query->operand_count; i++) {
+        parameters_expect(query->operands[i], fields, width);
         inputs[i] = plan_query(planning, query->operands[i], err);
         if (!inputs[i] || !widen(arena, fields, width, inputs[i], keyword, query->operands[i]->position, err))
             return NULL;

@@ -1,4 +1,5 @@
 /* insert.c: fits a query's columns to a table's, by position or by a list of names. */
+#include "plan/parameters.h"
 #include "plan/planning.h"
 
 /* Which stored column each of the query's columns goes to. */
@@ -27,7 +28,7 @@ static Expr *bind_fixed_value(Planning *planning, const AstExpr *ast, Field fiel
     Binder binder = planning_binder(planning, &(Scope){0}, "PARTITION");
     Expr *value = bind_expr(&binder, ast, err);
     if (value) value = expr_cast(&planning->context, value, field.type, CAST_ASSIGN, ast->position, err);
-    if (!value || value->kind == EXPR_LITERAL) return value;
+    if (!value || value->kind == EXPR_LITERAL || value->awaited) return value;
     error_at(err, ERR_TYPE, ast->position, "PARTITION needs a constant %s for \"%s\"", type_name(field.type).text,
              excerpt(field.name).text);
     return NULL;
@@ -100,6 +101,7 @@ static bool find_targets(Arena *arena, const CatalogEntry *entry, const AstNames
 
 /* A bare VALUES takes its types from the table, so that each of its strings may be a time or a number. */
 static PlanNode *plan_rows(Planning *planning, const AstQuery *query, const Type *target, Error *err) {
+    parameters_expect(query, target->fields, target->field_count);
     bool bare = query->kind == AST_QUERY_VALUES && !query->cte_count && !query->order.count && !query->limit &&
                 !query->offset && !query->trigger.position.len;
     if (bare && query->rows[0].count == target->field_count) return plan_values(planning, query, target, err);

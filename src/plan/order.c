@@ -3,6 +3,7 @@
 
 #include "column/number_text.h"
 #include "plan/expr_set.h"
+#include "plan/parameters.h"
 #include "plan/rank/rank.h"
 
 bool find_ordinal(const Projection *items, size_t count, const AstExpr *ast, const char *clause, Expr **out,
@@ -80,11 +81,10 @@ SortKey *order_bind(const Binder *binder, const AstOrder *order, Projection *ite
     return keys;
 }
 
+/* As in PostgreSQL, a parameter that is NULL leaves its clause out. */
 static bool read_count(const AstExpr *ast, int64_t *out, Error *err) {
-    if (!ast) return true;
-    if (ast->kind != AST_NUMBER) return error_unsupported(err, ast->position, "a parameter");
-    if (parse_i64(ast->text, out) == NUMBER_OK) return true;
-    return error_at(err, ERR_TYPE, ast->position, "%s is too many rows to count", excerpt(ast->text).text);
+    const Column *bound = ast_parameter_value(ast);
+    return (bound && column_is_null(bound, 0)) || ast_count(ast, out, err);
 }
 
 static bool is_ordered_or_limited(const AstQuery *query) { return query->order.count || query->limit || query->offset; }

@@ -1,5 +1,6 @@
 /* select.c: the clauses of a SELECT, in the order in which they act: FROM, WHERE, GROUP BY, HAVING, OVER,
  * QUALIFY, the items, DISTINCT, ORDER BY and LIMIT. */
+#include "function/awaited.h"
 #include "plan/aggregate/aggregation.h"
 #include "plan/aggregate/fill.h"
 #include "plan/join/join.h"
@@ -46,6 +47,7 @@ static bool bind_item(const Binder *binder, const AstItem *item, Projection *ite
     }
     Expr *value = bind_expr(binder, ast, err);
     if (!value) return false;
+    value = awaited_settle(items->arena, value, &type_string);
     Str name = item->alias.text;
     if (!name.len && ast->kind == AST_COLUMN &&
         !correlation_resolve(items->arena, binder->correlation, binder->scope, &ast->path, &name, err))

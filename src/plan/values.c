@@ -1,4 +1,5 @@
 /* values.c: VALUES, whose columns take the type that all their rows have in common. */
+#include "function/awaited.h"
 #include "plan/planning.h"
 
 static bool bind_cells(Planning *planning, const AstQuery *query, Expr ***cells, Error *err) {
@@ -33,6 +34,8 @@ static const Type *common_row(Arena *arena, const AstQuery *query, Expr *const c
             }
             type = common;
         }
+        for (size_t i = 0; i < query->row_count && type->kind == TYPE_NULL; i++)
+            if (awaited_is_untyped(cells[i * width + j])) type = &type_string;
         fields[j] = (Field){arena_printf(arena, "EXPR$%zu", j), type};
     }
     return type_row(arena, fields, width);

@@ -1,6 +1,7 @@
 /* window.c: checks a window's intervals and its time column. */
 #include "plan/window.h"
 
+#include "function/awaited.h"
 #include "plan/size.h"
 
 #define LONGEST_INTERVAL (MICROS_PER_DAY * 366 * 1000)
@@ -55,10 +56,16 @@ size_t window_required_intervals(const WindowFunction *function) {
     return function->kind == WINDOW_HOP || function->kind == WINDOW_CUMULATE ? 2 : 1;
 }
 
+enum { AWAITED_INTERVAL = 1 }; /* for a parameter in a trial; no real one is shorter than a millisecond */
+
 bool bind_interval(Planning *planning, const char *what, bool any_sign, const AstExpr *ast, int64_t *out, Error *err) {
     Binder binder = planning_binder(planning, &(Scope){0}, what);
     const Expr *value = ast->kind == AST_COLUMN ? NULL : bind_expr(&binder, ast, err);
     if (!value && ast->kind != AST_COLUMN) return false;
+    if (value && awaited_constant(value, &type_interval)) {
+        *out = AWAITED_INTERVAL;
+        return true;
+    }
     const char *fault = NULL, *hint = NULL;
     if (value && value->type->kind == TYPE_INTERVAL_MONTH) {
         fault = "cannot be in months or years";
@@ -83,6 +90,7 @@ bool bind_interval(Planning *planning, const char *what, bool any_sign, const As
 }
 
 static bool check_proportions(const Window *window, const AstExpr *const intervals[], Error *err) {
+    if (window->size == AWAITED_INTERVAL || window->slide == AWAITED_INTERVAL) return true;
     if (window->kind == WINDOW_TUMBLE && llabs(window->offset) >= window->size)
         return error_at(err, ERR_TYPE, intervals[1]->position, "the offset of TUMBLE must be less than its size");
     if (window->kind == WINDOW_CUMULATE && window->size % window->slide) {

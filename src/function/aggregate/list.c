@@ -2,6 +2,7 @@
 #include "column/key.h"
 #include "column/value_json.h"
 #include "function/aggregate/ledger.h"
+#include "function/awaited.h"
 #include "function/function.h"
 
 typedef struct {
@@ -153,7 +154,8 @@ static bool bind_listing(const ExprContext *context, Aggregate *aggregate, const
 
 bool bind_listagg(const ExprContext *context, Aggregate *aggregate, Error *err) {
     Listing listing = {.finish = finish_text, .separator = STR(",")};
-    if (aggregate->arg_count == 2 && !expr_literal_str(aggregate->args[1], &listing.separator))
+    if (aggregate->arg_count == 2 && !awaited_constant(aggregate->args[1], &type_string) &&
+        !expr_literal_str(aggregate->args[1], &listing.separator))
         return aggregate_refuse_arg(aggregate, 1, "a constant string", err);
     aggregate->arg_count = 1;
     aggregate->respect_nulls = false;

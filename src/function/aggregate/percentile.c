@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "function/aggregate/tally.h"
+#include "function/awaited.h"
 
 typedef struct {
     const double *fractions;
@@ -73,9 +74,10 @@ static bool read_fractions(const ExprContext *context, Aggregate *aggregate, Per
     const char *wanted = "a constant from 0 to 1";
     Expr *given = aggregate->args[1];
     bool several = given->type->kind == TYPE_ARRAY;
+    aggregate->type = several ? type_array(context->arena, &type_double) : &type_double;
+    if (awaited_constant(given, &type_double)) return true;
     if (!type_is_number(several ? given->type->fields[0].type : given->type))
         return aggregate_refuse_arg(aggregate, 1, wanted, err);
-    aggregate->type = several ? type_array(context->arena, &type_double) : &type_double;
     const Expr *cast = expr_cast(context, given, aggregate->type, CAST_EXPLICIT, given->position, err);
     if (!cast) return false;
     if (cast->kind != EXPR_LITERAL || column_is_null(&cast->value, 0))

@@ -1,6 +1,7 @@
 /* over_window.c: resolves the names of windows, and binds frames. */
 #include "plan/over/over_window.h"
 
+#include "function/awaited.h"
 #include "function/function.h"
 
 static bool refuse_override(const AstWindow *window, const char *clause, Error *err) {
@@ -43,6 +44,8 @@ bool named_windows_read(Arena *arena, const AstSelect *select, NamedWindows *out
 }
 
 bool constant_count(const Expr *value, const char *what, int64_t *out, Error *err) {
+    *out = 1;
+    if (awaited_constant(value, &type_bigint)) return true;
     if (type_is_integer(value->type) && expr_literal_i64(value, out) && *out >= 0) return true;
     return error_at(err, ERR_TYPE, value->position, "%s must be a constant whole number, 0 or more", what);
 }
@@ -59,6 +62,7 @@ static bool bind_range(const Binder *binder, const Expr *offset, Expr **key, int
     bool constant =
         offset->type->kind == TYPE_INTERVAL && offset->kind == EXPR_LITERAL && column_valid(&offset->value, 0);
     *out = constant ? column_i64(&offset->value)[0] : -1;
+    if (awaited_constant(offset, &type_interval)) *out = 0;
     if (*out < 0 || *out > TIMESTAMP_MAX) {
         error_at(err, ERR_TYPE, offset->position,
                  "a RANGE over time must be a constant interval of days or smaller units, from 0 to 8,000 years");
