@@ -1,4 +1,4 @@
-/* cursor.h: the parser's place in the tokens, and how it fails. Private to src/sql.
+/* cursor.h: the parser's place in the tokens, and how it fails.
  *
  * Failure is sticky. The first one fills the error and moves the cursor to the end, where nothing matches, so every
  * rule winds down and returns a node that is safe to touch. Only the entry points look at `failed`.

@@ -1,4 +1,5 @@
-/* grammar.h: the rules that the parser's files share. Private to src/sql; cursor.h says how they fail. */
+/* grammar.h: the rules that the parser's files share, as does a protocol with statements of its own.
+ * cursor.h says how they fail. */
 #pragma once
 
 #include "sql/cursor.h"

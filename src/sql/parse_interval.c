@@ -2,6 +2,7 @@
  * (interval '1 day 2 hours'). A field's declared precision is not a limit: INTERVAL '100' SECOND is fine. */
 #include "base/calendar.h"
 #include "sql/grammar.h"
+#include "sql/parser.h"
 
 typedef enum { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, QUARTER, WEEK, MILLISECOND, MICROSECOND, UNIT_COUNT } UnitKind;
 
@@ -121,6 +122,12 @@ static void add(Amount *amount, UnitKind unit, Int128 billionths) {
     *(units[unit].months ? &amount->has_months : &amount->has_micros) = true;
 }
 
+/* False for a fraction of a month. */
+static bool add_whole(Amount *amount, UnitKind unit, Int128 billionths) {
+    add(amount, unit, billionths);
+    return !units[unit].months || billionths * units[unit].size % BILLION == 0;
+}
+
 static bool take_fields(Str *rest, Qualifier qualifier, Amount *amount) {
     int sign = take_sign(rest);
     for (UnitKind unit = qualifier.first; unit <= qualifier.last; unit++) {
@@ -151,8 +158,7 @@ static bool take_part(Str *rest, Amount *amount) {
     size_t len = 0;
     while (len < rest->len && is_letter(rest->data[len])) len++;
     UnitKind unit = find_unit(str_slice(*rest, 0, len), true);
-    if (unit == UNIT_COUNT || (units[unit].months && number * units[unit].size % BILLION)) return false;
-    add(amount, unit, sign * number);
+    if (unit == UNIT_COUNT || !add_whole(amount, unit, sign * number)) return false;
     *rest = str_trim(str_from(*rest, len));
     return true;
 }
@@ -163,15 +169,55 @@ static bool names_own_units(Str text) {
     return false;
 }
 
+/* ISO 8601, after the P: 1Y2M, or 3DT4H5M6.5S. */
+static bool read_designated(Str rest, Amount *amount) {
+    static const UnitKind designated[] = {YEAR, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND};
+    static const char letters[] = "YMWDHMS";
+    size_t next = 0, end = 4;
+    do {
+        if (end == 4 && take(&rest, 'T')) next = 4, end = COUNT_OF(designated);
+        int sign = take_sign(&rest);
+        Int128 number = 0;
+        if (!take_number(&rest, true, &number)) return false;
+        while (next < end && !take(&rest, letters[next])) next++;
+        if (next == end || !add_whole(amount, designated[next++], sign * number)) return false;
+    } while (rest.len);
+    return true;
+}
+
+static bool read_spelt(Str text, Amount *amount) {
+    Str rest = str_trim(text);
+    if (take(&rest, 'P')) return read_designated(rest, amount);
+    take(&rest, '@');
+    bool ago = str_ends_with(rest, STR(" ago"));
+    rest = str_trim(str_slice(rest, 0, rest.len - (ago ? 4 : 0)));
+    do {
+        if (!take_part(&rest, amount)) return false;
+    } while (rest.len);
+    if (ago) amount->months = -amount->months, amount->micros = -amount->micros;
+    return true;
+}
+
 static Amount read_parts(Parser *p, AstName quoted) {
     Amount amount = {0};
-    Str rest = str_trim(quoted.text);
-    do {
-        if (take_part(&rest, &amount)) continue;
+    if (!read_spelt(quoted.text, &amount))
         fail_at(p, ERR_SYNTAX, quoted.position, "'%s' is not an interval such as '5 seconds' or '1 hour 30 minutes'",
                 excerpt(quoted.text).text);
-    } while (rest.len && !p->failed);
     return amount;
+}
+
+bool sql_read_interval(Str text, Int128 *months, Int128 *micros) {
+    static const Qualifier bare[] = {{SECOND, SECOND}, {YEAR, MONTH}, {DAY, SECOND}, {DAY, MINUTE}};
+    Amount amount = {0};
+    bool found = read_spelt(text, &amount);
+    for (size_t i = 0; !found && i < COUNT_OF(bare); i++) {
+        Str rest = str_trim(text);
+        amount = (Amount){0};
+        found = take_fields(&rest, bare[i], &amount) && !rest.len;
+    }
+    *months = amount.months;
+    *micros = amount.micros;
+    return found;
 }
 
 static Amount read_fields(Parser *p, AstName quoted, Qualifier qualifier) {

@@ -16,3 +16,6 @@ bool sql_parse_script(Arena *arena, Str sql, Script *out, Error *err);
 bool sql_parse_tokens(Arena *arena, Str sql, Tokens *out, Error *err); /* a script's, as the parser leaves them */
 AstExpr *sql_parse_expression(Arena *arena, Str sql, Error *err);
 const Type *sql_parse_type(Arena *arena, Str sql, Error *err);
+/* An interval without a qualifier, in any of PostgreSQL's spellings: 1 day 02:00, P1DT2H, 1 2:00:00, 1-6, or seconds.
+ */
+bool sql_read_interval(Str text, Int128 *months, Int128 *micros);
