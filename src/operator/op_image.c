@@ -35,14 +35,6 @@ static uint8_t stored_kind(PlanKind kind) {
     return 0;
 }
 
-static void put_row_shape(Buf *out, const Type *row) {
-    put_varint(out, row->field_count);
-    for (size_t i = 0; i < row->field_count; i++) {
-        const Type *type = row->fields[i].type;
-        put_u8(out, type->kind == TYPE_UNUSED ? 0 : (uint8_t)(layout_width(type_layout(type)) + 1));
-    }
-}
-
 static Buf signature_of(const Op *op) {
     Buf out = {0};
     put_u8(&out, stored_kind(op->node->kind));

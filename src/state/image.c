@@ -25,3 +25,11 @@ Heap image_take_heap(ImageReader *reader) {
 void image_expect(ImageReader *reader, uint64_t expected) {
     if (read_varint(&reader->in) != expected) reader->in.failed = true;
 }
+
+void put_row_shape(Buf *out, const Type *row) {
+    put_varint(out, row->field_count);
+    for (size_t i = 0; i < row->field_count; i++) {
+        const Type *type = row->fields[i].type;
+        put_u8(out, type->kind == TYPE_UNUSED ? 0 : (uint8_t)(layout_width(type_layout(type)) + 1));
+    }
+}

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/heap.h"
+#include "column/column.h"
 
 /* A zeroed Image is empty. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 
 void image_put_heap(Image *image, Heap *heap);
 void image_free(Image *image);
+void put_row_shape(Buf *out, const Type *row); /* for a signature: the width of each column */
 
 /* Start as {image, {buf_str(&image->bytes)}}. A fault sets `in.failed`. */
 typedef struct {

@@ -24,6 +24,7 @@ void row_table_free(RowTable *table);
 void row_table_save(RowTable *table, Image *image);
 void row_table_restore(RowTable *table, ImageReader *reader); /* on a new one */
 
+const RowShape *row_table_shape(const RowTable *table);
 size_t row_table_count(const RowTable *table);
 size_t row_table_bytes(const RowTable *table);
 
@@ -31,6 +32,8 @@ size_t row_table_bytes(const RowTable *table);
  * replaces that of its key, and only the key of a removal counts. Removing a row that is not there does nothing. */
 void row_table_apply(RowTable *table, Arena *scratch, const Batch *changes);
 
+/* For each row, in key.h's encoding: its key, or all of it if the shape has none. */
+Str *row_table_identities(const RowShape *shape, Arena *arena, const Batch *rows);
 /* `key` is the key's columns in key.h's encoding. False if no row has it. */
 bool row_table_find(const RowTable *table, Str key, size_t *row);
 
@@ -44,6 +47,7 @@ bool row_table_may_hold(const RowTable *table, size_t group, size_t column, int6
 
 /* Calls `take` with batches that turn `before` into `after`, two tables of the same columns and key, until it returns
  * false. They have `weights`, `watermarks` if `after` is timed, and no change for a row that is in both. Under a key, a
- * changed row's removal comes directly before its addition, in one batch. Additions keep the order of `after`. */
+ * changed row's removal comes directly before its addition, in one batch. Additions keep the order of `after`.
+ * Both halves of a change have the new row's watermark, and other removals their own. */
 bool row_table_diff(const RowTable *before, const RowTable *after, bool (*take)(void *context, const Batch *changes),
                     void *context);

@@ -22,11 +22,7 @@ void shard_free(Shard *shard) { heap_free(&shard->heap); }
 
 void shard_save(Shard *shard, Image *image) {
     Buf *out = &image->bytes;
-    put_varint(out, shard->keys.root);
-    put_varint(out, shard->keys.count);
-    put_varint(out, shard->keys.depth);
-    put_varint(out, shard->keys.first_capacity);
-    put_varint(out, shard->keys.value_size);
+    put_table(out, &shard->keys);
     put_varint(out, shard->timers.root);
     put_i64(out, shard->due);
     put_varint(out, shard->marked);
@@ -35,11 +31,7 @@ void shard_save(Shard *shard, Image *image) {
 
 void shard_restore(Shard *shard, ImageReader *reader) {
     ByteReader *in = &reader->in;
-    shard->keys.root = read_varint(in);
-    shard->keys.count = read_varint(in);
-    shard->keys.depth = (uint16_t)read_varint(in);
-    shard->keys.first_capacity = (uint16_t)read_varint(in);
-    shard->keys.value_size = (uint32_t)read_varint(in);
+    shard->keys = read_table(in);
     shard->timers.root = read_varint(in);
     shard->due = read_i64(in);
     shard->marked = read_varint(in);

@@ -180,3 +180,20 @@ void table_clear(Heap *heap, Table *table) {
     if (table->depth) heap_release(heap, table->root, sizeof(Ref) << table->depth);
     *table = (Table){0};
 }
+
+void put_table(Buf *out, const Table *table) {
+    put_varint(out, table->root);
+    put_varint(out, table->count);
+    put_varint(out, table->depth);
+    put_varint(out, table->first_capacity);
+    put_varint(out, table->value_size);
+}
+
+Table read_table(ByteReader *in) {
+    Table table = {.root = read_varint(in)};
+    table.count = read_varint(in);
+    table.depth = (uint16_t)read_varint(in);
+    table.first_capacity = (uint16_t)read_varint(in);
+    table.value_size = (uint32_t)read_varint(in);
+    return table;
+}

@@ -4,6 +4,7 @@
  * An entry's Ref is that of its value, and stays good until the entry is removed. Every `hash` is hash_bytes(key). */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/heap.h"
 #include "base/str.h"
 
@@ -28,6 +29,10 @@ Ref table_find(const Heap *heap, const Table *table, uint64_t hash, Str key); /*
 Ref table_insert(Heap *heap, Table *table, uint64_t hash, Str key, size_t value_size);
 void table_remove(Heap *heap, Table *table, Ref entry);
 void table_clear(Heap *heap, Table *table);
+
+/* For one that lies outside its heap, in an image's bytes. */
+void put_table(Buf *out, const Table *table);
+Table read_table(ByteReader *in);
 
 /* For prefetching: the first loads the key's slot; the second gives what is likely its entry, without touching that. */
 void table_prefetch(const Heap *heap, const Table *table, uint64_t hash);
