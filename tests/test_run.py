@@ -233,3 +233,19 @@ def test_many_windows_for_few_rows_come_in_order(weir, tmp_path):
         GROUP BY window_start, window_end, v"""
     lines = weir("run", "-e", clicks() + sql, "--format", "csv", "--threads", 4, cwd=tmp_path).out.split()[1:]
     assert len(set(lines)) == 36_000 and lines == sorted(lines)
+
+
+@pytest.mark.parametrize(
+    ("sql", "name"),
+    [
+        ("SHOW TABLES", "SHOW"),
+        ("DROP TABLE t CASCADE", "DROP TABLE … CASCADE"),
+        ("EXPLAIN CREATE MATERIALIZED VIEW v AS SELECT 1", "CREATE MATERIALIZED VIEW"),
+        ("CREATE USER u PASSWORD 'sesame'", "CREATE USER"),
+    ],
+)
+def test_a_statement_for_a_server_is_refused_before_anything_runs(weir, sql, name):
+    result = weir("run", "-e", f"SELECT 1; {sql}")
+    assert (result.code, result.out) == (2, "")
+    assert f"{name} needs a server" in result.err
+    assert "sesame" not in result.err

@@ -92,6 +92,9 @@ static inline bool type_is_timestamp(const Type *t) {
     return t->kind == TYPE_TIMESTAMP || t->kind == TYPE_TIMESTAMP_LTZ;
 }
 static inline bool type_is_temporal(const Type *t) { return t->kind >= TYPE_DATE && t->kind <= TYPE_TIMESTAMP_LTZ; }
+static inline bool type_is_interval(const Type *t) {
+    return t->kind == TYPE_INTERVAL || t->kind == TYPE_INTERVAL_MONTH;
+}
 static inline bool type_is_nested(const Type *t) { return t->kind >= TYPE_ROW; }
 
 /* The greatest value of an integer type; the least is one below its negative. */

@@ -226,11 +226,13 @@ static Expr *make_call(const ExprContext *context, Str name, Expr *const args[],
 }
 
 /* What a function's parameter asks of an argument that has no type. Numbers and times follow their neighbours. */
-static const Type *type_asked(ArgKind parameter, Expr *const args[], size_t count) {
+static const Type *type_asked(Arena *arena, const Function *function, ArgKind parameter, Expr *const args[],
+                              size_t count) {
     for (size_t i = 0; i < count; i++) {
         const Type *other = args[i]->type;
         if ((parameter == ARG_NUMBER || parameter == ARG_TIMESTAMP) && takes_as_it_is(parameter, other)) return other;
         if (parameter == ARG_ARRAY && other->kind == TYPE_ARRAY) return other;
+        if (parameter == ARG_ARRAY && function->args[i] == ARG_ANY) return type_array(arena, other);
     }
     return parameter == ARG_NUMBER ? &type_double : parameters[parameter].usual;
 }
@@ -251,8 +253,9 @@ static Expr *const *with_types(const ExprContext *context, Str name, Expr *const
     for (size_t i = 0; i < count; i++) {
         typed[i] = args[i];
         if (!awaited_is_untyped(args[i])) continue;
-        typed[i] = awaited_settle(arena, args[i],
-                                  type_asked(function->args[MIN(i, declared - 1)], args, MIN(count, declared)));
+        typed[i] = awaited_settle(
+            arena, args[i],
+            type_asked(arena, function, function->args[MIN(i, declared - 1)], args, MIN(count, declared)));
     }
     if (any_untyped(typed, count)) make_call(context, name, typed, count, (Span){0}, &(Error){0});
     for (size_t i = 0; i < count; i++) typed[i] = awaited_settle(arena, typed[i], &type_null);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/utf8.h"
+#include "column/interval_text.h"
 #include "column/time_text.h"
 #include "column/value_text.h"
 #include "function/decimal.h"
@@ -103,6 +104,15 @@ static NumberStatus text_to_time(const Cast *cast, const Column *from, size_t ro
     return put_time(time.local, out, row);
 }
 
+/* In PostgreSQL's form, or as a cast to STRING writes it. */
+static NumberStatus text_to_interval(UNUSED const Cast *cast, const Column *from, size_t row, Column *out) {
+    IntervalAmount amount = {0};
+    if (!interval_read_any(column_str(from)[row], &amount) ||
+        (out->type->kind == TYPE_INTERVAL ? amount.has_months : amount.has_micros))
+        return NUMBER_MALFORMED;
+    return in_range(interval_value(amount, &column_i64(out)[row]));
+}
+
 static NumberStatus time_to_time(const Cast *cast, const Column *from, size_t row, Column *out) {
     Timestamp time = column_i64(from)[row] * (from->type->kind == TYPE_DATE ? MICROS_PER_DAY : 1);
     bool was_instant = from->type->kind == TYPE_TIMESTAMP_LTZ, is_instant = out->type->kind == TYPE_TIMESTAMP_LTZ;
@@ -178,6 +188,7 @@ static Convert choose_conversion(const Type *from, const Type *to) {
     if (type_is_temporal(from)) return time_to_time;
     if (from->kind != TYPE_STRING) return type_is_floating(from) ? floating_to_number : exact_to_number;
     if (type_is_temporal(to)) return text_to_time;
+    if (type_is_interval(to)) return text_to_interval;
     if (type_is_integer(to)) return text_to_integer;
     if (type_is_floating(to)) return text_to_floating;
     return to->kind == TYPE_DECIMAL ? text_to_decimal : text_to_boolean;

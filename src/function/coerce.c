@@ -1,4 +1,5 @@
 /* coerce.c: which types may be cast to which, and the type that several have in common. */
+#include "column/interval_text.h"
 #include "column/time_text.h"
 #include "function/awaited.h"
 #include "function/call.h"
@@ -61,11 +62,9 @@ static bool may_cast(const Type *from, const Type *to, CastMode mode) {
     if (type_is_temporal(from) && type_is_temporal(to)) return may_cast_time(from, to, mode);
     if (mode < CAST_EXPLICIT) return false;
     if (to->kind == TYPE_STRING) return true;
-    if (from->kind == TYPE_STRING) return to->kind >= TYPE_BOOLEAN && to->kind <= TYPE_TIMESTAMP_LTZ;
+    if (from->kind == TYPE_STRING) return to->kind >= TYPE_BOOLEAN && to->kind <= TYPE_INTERVAL_MONTH;
     return (from->kind == TYPE_BOOLEAN && type_is_number(to)) || (type_is_number(from) && to->kind == TYPE_BOOLEAN);
 }
-
-static bool is_interval(const Type *type) { return type->kind == TYPE_INTERVAL || type->kind == TYPE_INTERVAL_MONTH; }
 
 static void refuse_cast(const Type *from, const Type *to, CastMode mode, Span position, Error *err) {
     if (mode < CAST_EXPLICIT)
@@ -79,9 +78,9 @@ static void refuse_cast(const Type *from, const Type *to, CastMode mode, Span po
                    "Use TO_TIMESTAMP_LTZ(n, 0) for seconds since 1970, or TO_TIMESTAMP_LTZ(n, 3) for milliseconds.");
     else if (type_is_timestamp(from) && type_is_number(to))
         error_hint(err, "Use EXTRACT(EPOCH FROM ...) for seconds since 1970.");
-    else if (type_is_number(from) && is_interval(to))
+    else if (type_is_number(from) && type_is_interval(to))
         error_hint(err, "Multiply by a unit, as in n * INTERVAL '1' SECOND.");
-    else if (is_interval(from) && type_is_number(to))
+    else if (type_is_interval(from) && type_is_number(to))
         error_hint(err, "Use EXTRACT or TIMESTAMPDIFF, which name the unit.");
 }
 
@@ -107,7 +106,7 @@ static Expr *cast_literal(const ExprContext *context, const Expr *literal, const
 }
 
 static bool may_be_quoted(const Type *type) {
-    return type_is_number(type) || type_is_temporal(type) || type->kind == TYPE_BOOLEAN;
+    return type_is_number(type) || type_is_temporal(type) || type_is_interval(type) || type->kind == TYPE_BOOLEAN;
 }
 
 bool literal_is_quoted(const Expr *expr) {
@@ -128,6 +127,10 @@ Expr *literal_read_as(const ExprContext *context, const Expr *literal, const Typ
     }
     text = str_trim(text);
     if (type_is_number(like)) return expr_number(context->arena, text, literal->position, err);
+    if (type_is_interval(like) && !interval_names_units(text)) { /* in t - '01:00', that is a time of day */
+        refuse_cast(literal->type, like, CAST_IMPLICIT, literal->position, err);
+        return NULL;
+    }
     ParsedTime time;
     if (like->kind == TYPE_TIME && parse_time_of_day(text, &time)) {
         like = type_temporal(context->arena, TYPE_TIME, MAX(like->precision, MIN(time.fraction_digits, 9)));

@@ -10,19 +10,19 @@ static Form form_of(const Expr *expr) {
         const char *names;
         Form form;
     } forms[] = {
-        {"and|or|is distinct from|is not distinct from|like|ilike|similar to", FORM_INFIX},
+        {"and|or|is distinct from|is not distinct from|like|ilike|similar to|~", FORM_INFIX},
         {"is null|is not null|is true|is not true|is false|is not false", FORM_POSTFIX},
         {"between|between symmetric", FORM_BETWEEN},
         {"not", FORM_PREFIX},
-        {"in", FORM_IN},
+        {"in|= any|<> any|< any|<= any|> any|>= any", FORM_IN},
         {"case", FORM_CASE},
         {"cast|try_cast", FORM_CAST},
     };
     if (expr->kind != EXPR_CALL) return FORM_CALL;
     Str name = function_first_name(expr->function->name);
-    if (strchr("+-*/%|=<>", expr->function->name[0])) return expr->arg_count == 1 ? FORM_PREFIX : FORM_INFIX;
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (function_is_named(&(Function){.name = forms[i].names}, name)) return forms[i].form;
+    if (strchr("+-*/%|=<>", expr->function->name[0])) return expr->arg_count == 1 ? FORM_PREFIX : FORM_INFIX;
     return FORM_CALL;
 }
 

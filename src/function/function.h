@@ -11,6 +11,7 @@
  *   not, is null, is not null, is true, is not true, is false, is not false    (a)
  *   is distinct from, is not distinct from                                     (a, b)
  *   in                                    (a, item, …); NOT IN, NOT LIKE and the like are not(…)
+ *   = any, < any and the like             (a, array); ALL is not(…) of the opposite       ~ (text, pattern)
  *   between, between symmetric            (a, low, high)
  *   case                                  (when, then, …, else); `CASE a WHEN b` has =(a, b); no ELSE has NULL
  *   like, ilike, similar to               (text, pattern[, escape])

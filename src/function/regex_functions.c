@@ -37,6 +37,16 @@ static bool regexp(Row *row) {
 }
 ROW_KERNEL(regexp)
 
+/* PostgreSQL's operator finds '' everywhere, and fails on a pattern that is not valid. */
+static bool tilde(Row *row) {
+    RegexSearch search = search_for(row, 1, arg_str(row, 0));
+    if (!search.regex)
+        return error_set(row->err, ERR_DATA, "'%s' is not a regular expression", excerpt(arg_str(row, 1)).text);
+    give_bool(row, regex_next(&search));
+    return regex_finish(&search, row->err);
+}
+ROW_KERNEL(tilde)
+
 static bool has_group(const RegexSearch *search, int64_t group) {
     return search->regex && group >= 0 && (size_t)group <= regex_group_count(search->regex);
 }
@@ -162,6 +172,14 @@ const Function regex_functions[] = {
      .usage = "REGEXP(text, pattern)",
      .help = "Whether any part of the text matches. Patterns are written as in Java.",
      .example = {"REGEXP('order 66', '[0-9]+')", "TRUE"}},
+    {.name = "~",
+     .args = {ARG_STRING, ARG_STRING},
+     .result = &type_boolean,
+     .kernel = tilde_kernel,
+     .bind = bind_pattern,
+     .usage = "text ~ pattern, text !~ pattern",
+     .help = "As REGEXP and its opposite, but an empty pattern matches. `~*` and `!~*` ignore letter case.",
+     .example = {"'Order 66' ~* '^order'", "TRUE"}},
     {.name = "regexp_extract",
      .args = {ARG_STRING, ARG_STRING, ARG_INTEGER},
      .optional = 1,

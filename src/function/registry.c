@@ -2,6 +2,7 @@
 #include "function/function.h"
 
 extern const Function comparison_functions[];
+extern const Function quantified_functions[];
 extern const Function logic_functions[];
 extern const Function conditional_functions[];
 extern const Function arithmetic_functions[];
@@ -24,6 +25,7 @@ extern const Function time_conversion_functions[];
 
 const FunctionFamily function_families[] = {
     {"Comparison", comparison_functions},
+    {"Comparison with an array", quantified_functions},
     {"Logic", logic_functions},
     {"Conditionals", conditional_functions},
     {"Arithmetic", arithmetic_functions},

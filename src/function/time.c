@@ -1,5 +1,6 @@
 /* time.c: the clock, the fields of a time, rounding to a unit, and OVERLAPS. */
 #include "column/time_text.h"
+#include "function/call.h"
 #include "function/time_unit.h"
 
 static bool now_kernel(Eval *eval, const Expr *call, size_t n, UNUSED const Column args[], Column *out, Error *err) {
@@ -171,6 +172,41 @@ static bool bind_date_trunc(const ExprContext *context, Expr *call, Error *err) 
     return bind_rounding(context, call, (Rounding){.arg = 1, .origin = A_MONDAY}, err);
 }
 
+static bool date_bin_kernel(UNUSED Eval *eval, const Expr *call, size_t n, const Column args[], Column *out,
+                            Error *err) {
+    const int64_t *strides = column_i64(&args[0]), *times = column_i64(&args[1]);
+    const int64_t *origins = call->arg_count > 2 ? column_i64(&args[2]) : NULL;
+    int64_t *starts = column_i64(out);
+    for (size_t i = 0; i < n; i++) {
+        starts[i] = 0;
+        if (column_is_null(out, i)) continue;
+        if (strides[i] <= 0) return error_set(err, ERR_DATA, "the stride of DATE_BIN must be more than zero");
+        int64_t past = floor_mod(times[i] - (origins ? origins[i] : 0), strides[i]);
+        if (past > times[i] - TIMESTAMP_MIN) return time_out_of_range(err);
+        starts[i] = times[i] - past;
+    }
+    return true;
+}
+
+/* A stride that is not known to be whole milliseconds may need more digits than the times have. */
+static bool bind_date_bin(const ExprContext *context, Expr *call, Error *err) {
+    const Expr *stride = call->args[0];
+    if (!call_read_literals(context, call, 1, 1, err)) return false;
+    for (size_t i = 1; i < call->arg_count; i++)
+        if (call->args[i]->type->kind != TYPE_NULL && !time_arg(context, call, i, err)) return false;
+    const Type *type = type_common(context->arena, call->args[1]->type, call->args[call->arg_count - 1]->type);
+    if (!type) type = &type_time;
+    if (type->kind == TYPE_TIME)
+        return error_set(err, ERR_TYPE, "DATE_BIN needs a timestamp, not %s", type_name(type).text);
+    if (!type_is_timestamp(type)) type = &type_timestamp;
+    int64_t step = stride->kind == EXPR_LITERAL && column_valid(&stride->value, 0) ? *column_i64(&stride->value) : 1;
+    int digits = step % MICROS_PER_MILLI ? 6 : step % MICROS_PER_SECOND ? 3 : 0;
+    call->type = type_temporal(context->arena, type->kind, MAX(type->precision, digits));
+    for (size_t i = 1; i < call->arg_count; i++)
+        if (!call_cast_arg(context, call, i, call->type, err)) return false;
+    return true;
+}
+
 static bool overlaps_kernel(UNUSED Eval *eval, UNUSED const Expr *call, size_t n, const Column args[], Column *out,
                             UNUSED Error *err) {
     const int64_t *a = column_i64(&args[0]), *b = column_i64(&args[1]);
@@ -271,6 +307,15 @@ const Function time_functions[] = {
      .usage = "DATE_TRUNC('unit', time)",
      .help = "As FLOOR, but weeks begin on Monday, as they do in PostgreSQL.",
      .example = {"DATE_TRUNC('week', DATE '2026-03-04')", "2026-03-02"}},
+    {.name = "date_bin",
+     .args = {ARG_INTERVAL, ARG_ANY, ARG_ANY},
+     .optional = 1,
+     .kernel = date_bin_kernel,
+     .bind = bind_date_bin,
+     .usage = "DATE_BIN(stride, time [, origin])",
+     .help = "Rounds down to a whole number of strides from the origin, which is the start of 1970 unless given.",
+     .example = {"DATE_BIN('15 minutes', TIMESTAMP '2026-03-04 08:44:17', '2001-01-01 00:02:30')",
+                 "2026-03-04 08:32:30"}},
     {.name = "overlaps",
      .args = {ARG_ANY, ARG_ANY, ARG_ANY, ARG_ANY},
      .result = &type_boolean,

@@ -209,11 +209,23 @@ static bool bind_epoch(const ExprContext *context, Expr *call, Error *err) {
     return true;
 }
 
+static bool seconds_kernel(UNUSED Eval *eval, UNUSED const Expr *call, size_t n, const Column args[], Column *out,
+                           Error *err) {
+    int64_t *instants = column_i64(out);
+    for (size_t i = 0; i < n; i++) {
+        instants[i] = 0;
+        if (column_valid(out, i) && !read_epoch(args, i, 0, &instants[i], err)) return false;
+    }
+    return true;
+}
+
 static bool unix_now_kernel(Eval *eval, UNUSED const Expr *call, size_t n, UNUSED const Column args[], Column *out,
                             UNUSED Error *err) {
     for (size_t i = 0; i < n; i++) column_i64(out)[i] = floor_div(eval->now, MICROS_PER_SECOND);
     return true;
 }
+
+static const Type finest_instant = {TYPE_TIMESTAMP_LTZ, .precision = 6};
 
 const Function time_conversion_functions[] = {
     {.name = "date_format",
@@ -239,6 +251,13 @@ const Function time_conversion_functions[] = {
      .usage = "TO_DATE(text[, pattern])",
      .help = "Reads a date; NULL when the text is not one.",
      .example = {"TO_DATE('02/03/2026', 'dd/MM/yyyy')", "2026-03-02"}},
+    {.name = "to_timestamp",
+     .args = {ARG_NUMBER},
+     .result = &finest_instant,
+     .kernel = seconds_kernel,
+     .usage = "TO_TIMESTAMP(seconds)",
+     .help = "The moment that is so many seconds after 1970, as a TIMESTAMP_LTZ(6).",
+     .example = {"TO_TIMESTAMP(1772438400.5)", "2026-03-02 08:00:00.500000"}},
     {.name = "to_timestamp",
      .args = {ARG_STRING, ARG_STRING},
      .optional = 1,

@@ -1,6 +1,8 @@
 /* bind.c: the expression binder. Names go to the scope, calls and casts to the function registry. */
 #include "plan/bind.h"
 
+#include "column/interval_text.h"
+#include "function/call.h"
 #include "function/user/user.h"
 #include "plan/macro.h"
 #include "plan/parameters.h"
@@ -81,11 +83,24 @@ static Expr *bind_call(const Binder *binder, const AstExpr *ast, Error *err) {
     return expr_call(binder->context, ast->text, args, ast->args.count, ast->position, err);
 }
 
+/* PostgreSQL has one type for all intervals, and a NUMERIC that keeps whatever digits it is given. */
+static const Type *cast_type(Arena *arena, const AstExpr *cast, const Expr *value) {
+    Str text;
+    bool quoted = expr_literal_str(value, &text);
+    IntervalAmount amount = {0};
+    if (cast->type->kind == TYPE_INTERVAL && quoted && interval_read_any(text, &amount) && !amount.has_micros)
+        return &type_interval_month;
+    if (!cast->value) return cast->type;
+    const Expr *number = quoted ? expr_number(arena, str_trim(text), value->position, &(Error){0}) : value;
+    bool exact = number && type_is_number(number->type) && !type_is_floating(number->type);
+    return exact ? type_as_decimal(arena, number->type) : cast->type;
+}
+
 static Expr *bind_cast(const Binder *binder, const AstExpr *ast, Error *err) {
     Expr *value = bind_expr(binder, ast->args.items[0], err);
     if (!value) return NULL;
     CastMode mode = ast->kind == AST_TRY_CAST ? CAST_TRY : CAST_EXPLICIT;
-    return expr_cast(binder->context, value, ast->type, mode, ast->position, err);
+    return expr_cast(binder->context, value, cast_type(binder->context->arena, ast, value), mode, ast->position, err);
 }
 
 static Expr *bind_field(const Binder *binder, const AstExpr *ast, Error *err) {

@@ -13,21 +13,26 @@ static AstLikeMode mode_of(const AstTableDefinition *definition, AstLikePart par
     return mode;
 }
 
+/* Stored columns are always inherited, and never replaced. */
+static AstLikeMode mode_of_column(const AstTableDefinition *definition, const AstColumn *column) {
+    if (column->kind == AST_COLUMN_PHYSICAL) return AST_INCLUDING;
+    return mode_of(definition, column->kind == AST_COLUMN_COMPUTED ? AST_LIKE_GENERATED : AST_LIKE_METADATA);
+}
+
 static void inherit_columns(Arena *arena, AstTableDefinition *definition, const AstTableDefinition *base) {
-    AstLikeMode generated = mode_of(definition, AST_LIKE_GENERATED);
     NameIndex inherited = {.arena = arena};
     AstColumn *columns = ARENA_ARRAY(arena, AstColumn, base->column_count + definition->column_count);
     size_t count = 0;
     for (size_t i = 0; i < base->column_count; i++) {
-        if (base->columns[i].kind == AST_COLUMN_COMPUTED && generated == AST_EXCLUDING) continue;
+        if (mode_of_column(definition, &base->columns[i]) == AST_EXCLUDING) continue;
         name_index_add(&inherited, base->columns[i].name.text);
         columns[count++] = base->columns[i];
     }
     for (size_t i = 0; i < definition->column_count; i++) {
         AstColumn column = definition->columns[i];
         NameMatch match = name_index_find(&inherited, column.name.text);
-        bool overwrites = generated == AST_OVERWRITING && match.fit == NAME_EXACT &&
-                          column.kind == AST_COLUMN_COMPUTED && columns[match.number].kind == AST_COLUMN_COMPUTED;
+        bool overwrites = mode_of_column(definition, &column) == AST_OVERWRITING && match.fit == NAME_EXACT &&
+                          columns[match.number].kind == column.kind;
         columns[overwrites ? match.number : count++] = column;
     }
     definition->columns = columns;

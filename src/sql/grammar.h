@@ -20,7 +20,8 @@ bool ahead_is_string(const Parser *p, size_t ahead);
 AstName parse_string(Parser *p, const char *what);
 int64_t parse_count(Parser *p, const char *what, int64_t least, int64_t most);
 AstExpr *parse_count_or_parameter(Parser *p, const char *what, int64_t least);
-AstExpr *parse_literal(Parser *p); /* NULL when none comes next */
+AstExpr *new_bytes(Parser *p, Str digits, Span position); /* from hexadecimal */
+AstExpr *parse_literal(Parser *p);                        /* NULL when none comes next */
 
 /* parse_interval.c */
 bool at_interval(const Parser *p);
@@ -43,6 +44,11 @@ AstExpr *finish_expr(const Parser *p, AstExpr *expr); /* extends its position */
 AstExpr *parse_expr(Parser *p);
 AstExpr *parse_value(Parser *p); /* stops before a comparison, IN and the like */
 AstExprs parse_exprs(Parser *p);
+
+/* parse_postgres.c */
+void skip_pg_catalog(Parser *p);
+AstExpr *parse_cast_suffix(Parser *p, AstExpr *value, Span start); /* after :: */
+AstExpr *parse_regex_match(Parser *p, AstExpr *text, Span start);  /* NULL when none comes next */
 
 /* parse_primary.c */
 AstExpr *parse_primary(Parser *p);

@@ -89,6 +89,25 @@ static bool scan_quoted(Lexer *lexer, bool backslashes) {
     return error_hint(lexer->err, "End it with %c. To put one inside, write it twice.", quote);
 }
 
+/* The $tag$ or $$ that starts here; empty if none does. */
+static Str dollar_quote(Lexer lexer) {
+    size_t start = lexer.pos;
+    if (!skip(&lexer, "$") || is_digit(peek(&lexer, 0))) return (Str){0};
+    while (at_letter(&lexer) || is_digit(peek(&lexer, 0))) lexer.pos++;
+    return skip(&lexer, "$") ? str_slice(lexer.sql, start, lexer.pos) : (Str){0};
+}
+
+static bool scan_dollar_quoted(Lexer *lexer, Str quote) {
+    Str rest = str_from(lexer->sql, lexer->pos + quote.len);
+    const char *end = memmem(rest.data, rest.len, quote.data, quote.len);
+    if (!end) {
+        error_at(lexer->err, ERR_SYNTAX, span_of(lexer->pos, quote.len), "this string is never closed");
+        return error_hint(lexer->err, "End it with %s.", excerpt(quote).text);
+    }
+    lexer->pos = (size_t)(end - lexer->sql.data) + quote.len;
+    return true;
+}
+
 static bool scan_number(Lexer *lexer) {
     size_t start = lexer->pos;
     skip_digits(lexer);
@@ -119,15 +138,15 @@ static bool refuse_character(Lexer *lexer) {
 }
 
 static bool scan_symbol(Lexer *lexer) {
-    static const char *const pairs[] = {"<>", "!=", "<=", ">=", "||", "=>", "::"};
+    static const char *const symbols[] = {"<>", "!=", "<=", ">=", "||", "=>", "::", "!~*", "!~", "~*"};
     if (skip(lexer, lexer->in_hint ? "*/" : "/*+")) {
         lexer->in_hint = !lexer->in_hint;
         return true;
     }
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (skip(lexer, pairs[i])) return true;
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        if (skip(lexer, symbols[i])) return true;
     char c = peek(lexer, 0);
-    if (!c || !strchr("()[]{},.;:+-*/%=<>|?^$", c) || looking_at(lexer, "${")) return refuse_character(lexer);
+    if (!c || !strchr("()[]{},.;:+-*/%=<>|?^$~", c) || looking_at(lexer, "${")) return refuse_character(lexer);
     lexer->pos++;
     return true;
 }
@@ -159,6 +178,11 @@ static bool scan_token(Lexer *lexer, TokenKind *kind) {
     if (is_digit(c) || (c == '.' && is_digit(peek(lexer, 1)))) {
         *kind = TOKEN_NUMBER;
         return scan_number(lexer);
+    }
+    Str quote = c == '$' ? dollar_quote(*lexer) : (Str){0};
+    if (quote.len) {
+        *kind = TOKEN_STRING;
+        return scan_dollar_quoted(lexer, quote);
     }
     size_t start = lexer->pos;
     if (skip(lexer, "$") && is_digit(peek(lexer, 0))) {

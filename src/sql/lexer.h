@@ -9,7 +9,7 @@ typedef enum {
     TOKEN_WORD,
     TOKEN_QUOTED_NAME, /* `name` or "name" */
     TOKEN_NUMBER,
-    TOKEN_STRING,         /* 'text' or N'text' */
+    TOKEN_STRING,         /* 'text', N'text' or $tag$text$tag$ */
     TOKEN_UNICODE_STRING, /* U&'text' */
     TOKEN_ESCAPE_STRING,  /* E'text' */
     TOKEN_BYTES,          /* X'00ff' */

@@ -79,7 +79,7 @@ static AstExpr *parse_overlaps(Parser *p, AstExpr *left, Span start) {
 
 static AstExpr *parse_predicate(Parser *p, AstExpr *left, Span start) {
     static const char *const like_names[] = {"like", "ilike", "similar to"};
-    if (peek(p, 0)->kind != TOKEN_WORD) return NULL;
+    if (peek(p, 0)->kind != TOKEN_WORD) return parse_regex_match(p, left, start);
     if (consume(p, "OVERLAPS")) return parse_overlaps(p, left, start);
     bool negated = !ahead_is(p, 0, "NOT NULL") && consume(p, "NOT");
     if (consume(p, "IN")) return negate_if(p, negated, parse_in(p, left, start));
@@ -120,14 +120,24 @@ static const char *opposite_of(const char *comparison) {
     return pairs[i ^ 1];
 }
 
+/* The elements of a written array are a list for IN, where each string or parameter can take the operand's type. */
+static AstExpr *parse_any_element(Parser *p, const char *comparison, AstExpr *left, Span start) {
+    expect(p, "(");
+    AstExpr *array = parse_expr(p);
+    expect(p, ")");
+    bool written = array->kind == AST_CALL && str_equal(array->text, STR("array")) && array->args.count;
+    if (!written || strcmp(comparison, "=") != 0)
+        return new_call(p, arena_printf(p->arena, "%s any", comparison).data, start, left, array);
+    AstExpr *in = new_call(p, "in", start, left, NULL);
+    for (size_t i = 0; i < array->args.count; i++) push_expr(p, &in->args, array->args.items[i]);
+    return in;
+}
+
 /* a < ALL q is NOT a >= ANY q, and = ANY is IN. */
 static AstExpr *parse_quantified(Parser *p, const Operator *op, AstExpr *left, Span start) {
-    Span position = here(p);
     bool all = expect_one_of(p, "ALL|ANY|SOME") == 0;
-    if (!peek(p, 0)->opens_query)
-        fail_with_hint(p, ERR_UNSUPPORTED, position, "ANY and ALL are supported only before a subquery",
-                       "Use IN, or ARRAY_CONTAINS.");
     const char *comparison = all ? opposite_of(op->name) : op->name;
+    if (!peek(p, 0)->opens_query) return negate_if(p, all, parse_any_element(p, comparison, left, start));
     AstExpr *any = parse_in_query(p, left, start);
     if (strcmp(comparison, "=") != 0) any->text = str_of(comparison);
     return negate_if(p, all, any);
@@ -169,7 +179,7 @@ static AstExpr *parse_postfix(Parser *p, AstExpr *left, Span start) {
         expect(p, "]");
         return finish_expr(p, item);
     }
-    if (consume(p, "::")) return new_cast(p, left, parse_type(p, NULL), start);
+    if (consume(p, "::")) return parse_cast_suffix(p, left, start);
     if (consume(p, ".")) {
         AstExpr *field = new_expr(p, AST_FIELD, start);
         field->text = parse_field_name(p).text;

@@ -10,6 +10,10 @@ enum { MAX_PARAMETERS = 65535 }; /* what PostgreSQL's protocol can bind */
 
 static Str between_quotes(const Parser *p, const Token *token) {
     Str text = token_text(p, token);
+    if (text.data[0] == '$') {
+        size_t quote = (size_t)((const char *)memchr(text.data + 1, '$', text.len - 1) - text.data) + 1;
+        return str_slice(text, quote, text.len - quote);
+    }
     const char *opener = memchr(text.data, text.data[text.len - 1], text.len);
     return str_slice(text, (size_t)(opener - text.data) + 1, text.len - 1);
 }
@@ -17,7 +21,7 @@ static Str between_quotes(const Parser *p, const Token *token) {
 Str unquote(Parser *p, const Token *token) {
     Str inner = between_quotes(p, token);
     char quote = inner.data[inner.len];
-    if (!memchr(inner.data, quote, inner.len)) return inner;
+    if (quote == '$' || !memchr(inner.data, quote, inner.len)) return inner;
     Buf text = {.arena = p->arena};
     for (size_t i = 0; i < inner.len; i += inner.data[i] == quote ? 2 : 1) buf_putc(&text, inner.data[i]);
     return buf_str(&text);
@@ -138,13 +142,12 @@ static AstExpr *parse_string_literal(Parser *p) {
     return literal;
 }
 
-static AstExpr *parse_bytes(Parser *p) {
-    const Token *token = advance(p);
-    AstExpr *literal = new_expr(p, AST_BYTES, token->position);
+AstExpr *new_bytes(Parser *p, Str digits, Span position) {
+    AstExpr *literal = new_expr(p, AST_BYTES, position);
     Buf bytes = {.arena = p->arena};
-    for (Str rest = between_quotes(p, token); rest.len && !p->failed;) {
+    for (Str rest = digits; rest.len && !p->failed;) {
         int64_t byte = take_digits(&rest, 16, 2, 2);
-        if (byte < 0) fail_at(p, ERR_SYNTAX, token->position, "a bytes literal takes pairs of hexadecimal digits");
+        if (byte < 0) fail_at(p, ERR_SYNTAX, position, "a bytes literal takes pairs of hexadecimal digits");
         buf_putc(&bytes, (char)byte);
     }
     literal->text = buf_str(&bytes);
@@ -255,7 +258,7 @@ AstExpr *parse_literal(Parser *p) {
         return number;
     }
     if (ahead_is_string(p, 0)) return parse_string_literal(p);
-    if (token->kind == TOKEN_BYTES) return parse_bytes(p);
+    if (token->kind == TOKEN_BYTES) return new_bytes(p, between_quotes(p, advance(p)), token->position);
     if (token->kind == TOKEN_PARAMETER || ahead_is(p, 0, "?")) return parse_parameter(p);
     if (consume(p, "NULL")) return new_expr(p, AST_NULL, token->position);
     int truth = consume_one_of(p, "FALSE|TRUE");

@@ -66,6 +66,7 @@ static AstExpr *parse_named(Parser *p) {
     static const char *const clocks[] = {"current_date", "current_time", "current_timestamp", "localtime",
                                          "localtimestamp"};
     Span start = here(p);
+    if (ahead_is(p, 3, "(")) skip_pg_catalog(p);
     if (ahead_is_name(p, 0) && ahead_is(p, 1, "(")) {
         AstExpr *call = parse_special_call(p);
         if (!call) call = parse_json_call(p);

@@ -1,4 +1,6 @@
 /* parse_type.c: the names of types, Flink's and PostgreSQL's. */
+#include <float.h>
+
 #include "sql/grammar.h"
 
 /* Each rule also gives how deep its type is: 1 for a scalar. */
@@ -50,12 +52,23 @@ static const Type *parse_scalar(Parser *p) {
         const char *names;
         const Type *type;
     } plain[] = {
-        {"STRING|TEXT", &type_string},      {"BIGINT|INT8", &type_bigint},
-        {"INT|INTEGER|INT4", &type_int},    {"SMALLINT|INT2", &type_smallint},
-        {"TINYINT", &type_tinyint},         {"DOUBLE PRECISION|DOUBLE|FLOAT8", &type_double},
-        {"FLOAT|REAL|FLOAT4", &type_float}, {"BOOLEAN|BOOL", &type_boolean},
-        {"BYTES|BYTEA", &type_bytes},       {"DATE", &type_date},
+        {"STRING|TEXT|UUID|JSON|JSONB", &type_string},
+        {"BIGINT|INT8", &type_bigint},
+        {"INT|INTEGER|INT4", &type_int},
+        {"SMALLINT|INT2", &type_smallint},
+        {"TINYINT", &type_tinyint},
+        {"DOUBLE PRECISION|DOUBLE|FLOAT8", &type_double},
+        {"FLOAT|REAL|FLOAT4", &type_float},
+        {"BOOLEAN|BOOL", &type_boolean},
+        {"BYTES|BYTEA", &type_bytes},
+        {"DATE", &type_date},
     };
+    skip_pg_catalog(p);
+    if (consume(p, "FLOAT (")) {
+        int64_t bits = parse_count(p, "a precision", 1, DBL_MANT_DIG);
+        expect(p, ")");
+        return bits > FLT_MANT_DIG ? &type_double : &type_float;
+    }
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         if (consume_one_of(p, plain[i].names) >= 0) return plain[i].type;
     if (consume_one_of(p, "VARCHAR|CHARACTER VARYING|CHAR VARYING") >= 0) return parse_sized(p, TYPE_STRING, false);
@@ -67,7 +80,7 @@ static const Type *parse_scalar(Parser *p) {
     if (consume(p, "TIMESTAMP")) return parse_temporal_type(p, TYPE_TIMESTAMP);
     if (consume_one_of(p, "TIMESTAMP_LTZ|TIMESTAMPTZ") >= 0) return parse_temporal_type(p, TYPE_TIMESTAMP_LTZ);
     if (consume(p, "INTERVAL")) return parse_interval_type(p);
-    refuse_any(p, "MULTISET|RAW|VARIANT|STRUCTURED|JSON|JSONB|UUID");
+    refuse_any(p, "MULTISET|RAW|VARIANT|STRUCTURED|SERIAL|BIGSERIAL|SMALLSERIAL|SERIAL2|SERIAL4|SERIAL8|TIMETZ");
     fail_expected(p, "a type");
     return &type_null;
 }

@@ -1,6 +1,8 @@
 /* narrowing_test.c: the bounds that queries put on their first source. */
 #include "plan_kit.h"
 
+#include "base/hash.h"
+#include "column/key.h"
 #include "column/value_text.h"
 #include "plan/narrowing.h"
 
@@ -43,7 +45,7 @@ static const char *narrowed(Arena *arena, const char *sql) {
 #define EIGHT "TIMESTAMP '2026-03-02 08:00:00'"
 #define WINDOWS(call)                                                                                                  \
     "SELECT * FROM (SELECT window_start, window_end, COUNT(*) n FROM " call " GROUP BY window_start, window_end) "     \
-                                                                            "WHERE "
+    "WHERE "
 
 static const char *const cases[][2] = {
     {"SELECT * FROM t WHERE id = 7 AND 'a' = s AND price = 1.5 AND x = 1", "id 7, s a, price 1.50"},
@@ -103,7 +105,88 @@ static void bounds_of_queries(UNUSED void **state) {
     assert_int_equal(wrong, 0);
 }
 
+static size_t roll(uint64_t *dice, size_t sides) { return hash_mix(*dice += 0x9e3779b97f4a7c15U) % sides; }
+
+/* Things that may be compared with each other. */
+typedef struct {
+    const char *type, *values[5], *operands[5], *constants[5];
+} Family;
+
+static const Family families[] = {
+    {"INT",
+     {"-1", "0", "1", "2", "300"},
+     {"c", "CAST(c AS BIGINT)", "CAST(c AS DECIMAL(12, 1))", "TRY_CAST(c AS TINYINT)", "CAST(c AS DOUBLE)"},
+     {"1", "1.0", "1.5", "0e0", "'2'"}},
+    {"DECIMAL(4, 2)",
+     {"0", "1", "1.5", "1.25", "1.26"},
+     {"c", "CAST(c AS INT)", "CAST(c AS DECIMAL(9, 1))", "CAST(c AS DECIMAL(9, 3))", "c + 0"},
+     {"1", "1.5", "1.3", "1.255", "1000"}},
+    {"VARCHAR(3)",
+     {"''", "'a'", "'a '", "'ab'", "'b'"},
+     {"c", "CAST(c AS STRING)", "CAST(c AS CHAR(2))", "CAST(c AS VARCHAR(1))", "UPPER(c)"},
+     {"''", "'a'", "'a '", "'ab'", "'A'"}},
+    {"TIMESTAMP(3)",
+     {"'2026-03-02 00:00:00'", "'2026-03-02 03:00:00'", "'2026-03-02 08:00:00'", "'2026-03-02 08:00:00.5'",
+      "'2026-03-02 17:00:00'"},
+     {"c", "CAST(c AS TIMESTAMP(0))", "CAST(c AS TIMESTAMP_LTZ(6))", "CAST(c AS DATE)", "CAST(c AS TIMESTAMP(6))"},
+     {EIGHT, "NOW()", "LOCALTIMESTAMP - INTERVAL '1' HOUR", "CURRENT_DATE", "FLOOR(NOW() TO DAY)"}},
+    {"DATE",
+     {"'1969-12-31'", "'2026-03-01'", "'2026-03-02'", "'2026-03-03'", "'2026-03-04'"},
+     {"c", "CAST(c AS TIMESTAMP(0))", "CAST(c AS TIMESTAMP_LTZ(3))", "c", "c + 1"},
+     {EIGHT, "NOW()", "TIMESTAMP '2026-03-02 00:00:00'", "CURRENT_DATE", "TIMESTAMP '1969-12-31 00:00:00'"}},
+};
+
+static Str any_condition(Arena *arena, const Family *family, uint64_t *dice) {
+    static const char *const operators[] = {"=", "<", "<=", ">", ">=", "<>"};
+    const char *operand = family->operands[roll(dice, 5)], *one = family->constants[roll(dice, 5)];
+    const char *other = family->constants[roll(dice, 5)], *comparison = operators[roll(dice, COUNT_OF(operators))];
+    switch (roll(dice, 5)) {
+    case 0: return arena_printf(arena, "%s BETWEEN %s AND %s", operand, one, other);
+    case 1: return arena_printf(arena, "%s IN (%s, %s)", operand, one, other);
+    case 2: return arena_printf(arena, "%s %s %s", one, comparison, operand);
+    default: return arena_printf(arena, "%s %s %s", operand, comparison, one);
+    }
+}
+
+static bool is_within(ColumnBounds bounds, const Column *value) {
+    if (bounds.equal && key_compare(bounds.equal, 0, value, 0) != 0) return false;
+    return !bounds.ranged || (*column_i64(value) >= bounds.least && *column_i64(value) <= bounds.most);
+}
+
+static void no_row_that_passes_is_out_of_bounds(UNUSED void **state) {
+    static const char *const zones[] = {"UTC", "Asia/Tokyo", "America/Los_Angeles"};
+    Arena arena = {0};
+    Error err = {0};
+    size_t skipped = 0;
+    for (uint64_t seed = 0; seed < 1500; seed++, arena_reset(&arena)) {
+        uint64_t dice = seed;
+        const Family *family = &families[roll(&dice, COUNT_OF(families))];
+        Str condition = any_condition(&arena, family, &dice);
+        Str sql =
+            arena_printf(&arena, "SET 'table.local-time-zone' = '%s'; CREATE TABLE u (c %s); SELECT c FROM u WHERE %s",
+                         zones[roll(&dice, COUNT_OF(zones))], family->type, condition.data);
+        const Plan *plan = plan_script(&arena, sql, &err);
+        if (!plan) fail_msg("%s: %s", sql.data, err.message);
+        const PlanNode *filter = plan->root;
+        while (filter->kind != PLAN_FILTER) filter = filter->inputs[0];
+        ColumnBounds bounds = plan_narrowing(&arena, plan, plan->sources[0], NOW, &(bool){0})[0];
+        for (size_t i = 0; i < COUNT_OF(family->values); i++) {
+            Str cast = arena_printf(&arena, "CAST(%s AS %s)", family->values[i], family->type);
+            Column value = plan_expression(&(ExprContext){&arena, plan->zone}, cast, &err)->value, passes;
+            Eval eval = {&arena, NOW + (int64_t)roll(&dice, 3) * 9 * MICROS_PER_HOUR};
+            assert_true(expr_eval(filter->condition, &eval, &(Batch){.len = 1, .columns = &value, .column_count = 1},
+                                  &passes, &err));
+            if (is_within(bounds, &value)) continue;
+            skipped++;
+            if (column_valid(&passes, 0) && *column_bool(&passes)) fail_msg("%s loses %s", sql.data, cast.data);
+        }
+    }
+    assert_true(skipped > 500);
+    arena_free(&arena);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(bounds_of_queries)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(bounds_of_queries),
+                                       cmocka_unit_test(no_row_that_passes_is_out_of_bounds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
