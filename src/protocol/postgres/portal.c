@@ -74,7 +74,7 @@ static bool make_room(PgConnection *c, Str name) {
         return true;
     }
     if (taken) return pg_fail(&c->failure, "42P03", "cursor \"%s\" already exists", excerpt(name).text);
-    return pg_registry_count(&c->portals) <= MOST_PORTALS ||
+    return pg_registry_count(&c->portals) < MOST_PORTALS ||
            pg_fail(&c->failure, "54000", "this connection has reached the limit of %d cursors and portals",
                    MOST_PORTALS);
 }
