@@ -23,7 +23,7 @@ typedef unsigned __int128 UInt128;
 __attribute__((returns_nonnull)) void *mem_alloc(size_t size);
 __attribute__((returns_nonnull)) void *mem_zalloc(size_t size);
 __attribute__((returns_nonnull)) void *mem_resize(void *old, size_t size);
-__attribute__((returns_nonnull)) void *mem_map(size_t size); /* whole pages, kept until the process ends */
+__attribute__((returns_nonnull)) void *mem_map(size_t size); /* whole pages, for munmap */
 void mem_trim(void); /* gives freed memory back to the system; for when things have gone quiet */
 
 /* GCC takes a function that only prefetches for one that does nothing, and drops the calls to it. */

@@ -2,75 +2,30 @@
  * class's list; a large one has a page to itself. Each page counts the heaps that hold it. */
 #include "base/heap.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <sys/mman.h>
+#include "base/slabs.h"
 
-enum { LARGEST_SMALL = HEAP_PAGE_SIZE / 2, LEAST_CLASS_TO_CUT = 19, SLAB_BYTES = 4 << 20, PIN_AHEAD = 16 };
-
-typedef struct Page {
-    atomic_size_t holders;
-    struct Page *next_spare;
-    _Alignas(16) char data[];
-} Page;
-
-/* Usual pages are cut from slabs and kept for reuse by any heap. Large state is read at random, so once there is much
- * of it the slabs are huge pages, which take a 512th of the page faults and TLB entries. */
-static struct {
-    pthread_mutex_t lock;
-    Page *spare;
-    char *next, *end;
-    size_t slab_count, spare_count;
-} slabs = {PTHREAD_MUTEX_INITIALIZER};
+enum { LARGEST_SMALL = HEAP_PAGE_SIZE / 2, LEAST_CLASS_TO_CUT = 19, PIN_AHEAD = 16 };
 
 static atomic_uint_fast64_t next_edition = 1;
 static atomic_size_t pages_pinned = 4, pages_rewritten = 1; /* so far, after a first guess at their ratio */
 
-static Page *cut_page(void) {
-    size_t size = sizeof(Page) + HEAP_PAGE_SIZE;
-    if ((size_t)(slabs.end - slabs.next) < size) {
-        slabs.next = mem_map(SLAB_BYTES);
-        slabs.end = slabs.next + SLAB_BYTES;
-        if (slabs.slab_count++) madvise(slabs.next, SLAB_BYTES, MADV_HUGEPAGE);
-    }
-    slabs.next += size;
-    return (Page *)(slabs.next - size);
-}
-
 static Page *page_of(const HeapPage *page) { return (Page *)(page->data - offsetof(Page, data)); }
 
-static char *page_new(size_t size) {
-    Page *page;
-    if (size == HEAP_PAGE_SIZE) {
-        pthread_mutex_lock(&slabs.lock);
-        page = slabs.spare;
-        if (page) {
-            slabs.spare = page->next_spare;
-            slabs.spare_count--;
-        } else {
-            page = cut_page();
-        }
-        pthread_mutex_unlock(&slabs.lock);
-    } else {
-        page = mem_alloc(sizeof *page + size);
-    }
+/* Only the first `len` bytes are there. A page that lacks any has an edition, so it is copied before it is written. */
+static char *page_new(size_t size, size_t len) {
+    bool is_usual = size == HEAP_PAGE_SIZE && len == size;
+    Page *page = is_usual ? slabs_take() : mem_alloc(sizeof *page + len);
+    if (!is_usual) page->slab = NULL;
+    page->lacking = (uint32_t)(size - len);
     atomic_init(&page->holders, 1);
     return page->data;
-}
-
-static void add_spare(Page *page) {
-    pthread_mutex_lock(&slabs.lock);
-    page->next_spare = slabs.spare;
-    slabs.spare = page;
-    slabs.spare_count++;
-    pthread_mutex_unlock(&slabs.lock);
 }
 
 static void page_drop(const HeapPage *held) {
     Page *page = page_of(held);
     if (--page->holders) return;
-    if (held->size == HEAP_PAGE_SIZE)
-        add_spare(page);
+    if (page->slab)
+        slabs_give_back(page);
     else
         free(page);
 }
@@ -79,15 +34,12 @@ static void page_drop(const HeapPage *held) {
  * Growing state draws on the spares too, so this aims twice as high. */
 void heap_stock_spares(size_t state_bytes) {
     double share = MIN(2 * (double)pages_rewritten / (double)pages_pinned, 1.0);
-    size_t wanted = (size_t)(share * (double)state_bytes) / HEAP_PAGE_SIZE;
-    for (size_t left = wanted; left; left--) {
-        pthread_mutex_lock(&slabs.lock);
-        Page *page = slabs.spare_count < wanted ? cut_page() : NULL;
-        pthread_mutex_unlock(&slabs.lock);
-        if (!page) return;
-        memset(page->data, 0, HEAP_PAGE_SIZE);
-        add_spare(page);
-    }
+    slabs_stock((size_t)(share * (double)state_bytes) / HEAP_PAGE_SIZE);
+}
+
+void heap_release_spares(void) {
+    slabs_release();
+    mem_trim();
 }
 
 /* Classes go up by 16 bytes to 256, and then in four steps for each doubling. */
@@ -104,12 +56,12 @@ static Ref add_page(Heap *heap, size_t size) {
         heap->vacant = (uint32_t)heap->pages[number - 1].size;
     } else {
         if (heap->page_count == heap->page_capacity) {
-            heap->page_capacity = MAX(2 * heap->page_capacity, 4);
+            heap->page_capacity = MAX(2 * heap->page_capacity, 1);
             heap->pages = mem_resize(heap->pages, heap->page_capacity * sizeof(HeapPage));
         }
         number = ++heap->page_count;
     }
-    heap->pages[number - 1] = (HeapPage){.data = page_new(size), .size = size};
+    heap->pages[number - 1] = (HeapPage){.data = page_new(size, size), .size = size};
     heap->bytes += size;
     return (Ref)number << 32;
 }
@@ -187,11 +139,12 @@ void heap_release(Heap *heap, Ref ref, size_t size) {
 void heap_unshare(Heap *heap, HeapPage *page) {
     page->edition = 0;
     pages_rewritten++;
-    if (page_of(page)->holders == 1) return;
+    size_t lacking = page_of(page)->lacking;
+    if (page_of(page)->holders == 1 && !lacking) return;
     size_t count = heap->replaced_count++;
     if (!(count & (count - 1))) heap->replaced = mem_resize(heap->replaced, MAX(2 * count, 1) * sizeof(HeapPage));
     heap->replaced[count] = *page;
-    page->data = memcpy(page_new(page->size), page->data, page->size);
+    page->data = memcpy(page_new(page->size, page->size), page->data, page->size - lacking);
 }
 
 void heap_tidy(Heap *heap) {
@@ -199,6 +152,25 @@ void heap_tidy(Heap *heap) {
     while (heap->replaced_count) page_drop(&heap->replaced[--heap->replaced_count]);
     free(heap->replaced);
     heap->replaced = NULL;
+}
+
+/* The bytes at the start of a page after which no block lies. */
+static size_t used_part(const Heap *heap, size_t index) {
+    size_t cut = (uint32_t)heap->fresh, size = heap->pages[index].size;
+    return heap->room && heap->fresh >> 32 == index + 1 && cut + heap->room == HEAP_PAGE_SIZE ? MIN(cut, size) : size;
+}
+
+void heap_rest(Heap *heap) {
+    heap_tidy(heap);
+    if (!heap->used) heap_free(heap);
+    if (!heap->room) return;
+    size_t index = (heap->fresh >> 32) - 1, len = used_part(heap, index);
+    HeapPage *page = &heap->pages[index];
+    if (len == page->size || page_of(page)->lacking) return;
+    char *data = memcpy(page_new(page->size, len), page->data, len);
+    page_drop(page);
+    page->data = data;
+    if (!page->edition) page->edition = next_edition++;
 }
 
 Heap heap_pin(Heap *heap) {
@@ -228,9 +200,7 @@ void heap_free(Heap *heap) {
 }
 
 Str heap_page_content(const Heap *heap, size_t index) {
-    Str content = {heap->pages[index].data, heap->pages[index].size};
-    size_t cut = (uint32_t)heap->fresh;
-    if (heap->room && heap->fresh >> 32 == index + 1 && cut + heap->room == HEAP_PAGE_SIZE) content.len = cut;
+    Str content = {heap->pages[index].data, used_part(heap, index)};
     static const char zeros[16];
     while (content.len >= sizeof zeros && str_ends_with(content, (Str){zeros, sizeof zeros}))
         content.len -= sizeof zeros;
@@ -242,7 +212,11 @@ void heap_page_drop(HeapPage *page) {
     page->data = NULL;
 }
 
-void heap_page_load(HeapPage *page) {
-    page->data = page_new(page->size);
+char *heap_page_load(Heap *heap, size_t index, size_t content_len) {
+    HeapPage *page = &heap->pages[index];
+    size_t len = MAX(used_part(heap, index), content_len);
+    page->data = page_new(page->size, len);
     page->edition = next_edition++;
+    memset(page->data + content_len, 0, len - content_len);
+    return page->data;
 }

@@ -1,8 +1,8 @@
 /* heap.h: an allocator over pointer-free, copy-on-write pages: the memory of keyed state and of accumulators.
  * Blocks name each other by Ref, never by address, so a page means the same wherever it is loaded.
  * A zeroed Heap is empty and holds no page. One thread writes to it at a time.
- * An address from heap_write stays good until the block is released or the heap is pinned. One from heap_read may miss
- * later writes, and is good only until the next heap_tidy as well. */
+ * An address from heap_write stays good until the block is released or the heap is pinned or rested. One from heap_read
+ * may miss later writes, and is good only until the next heap_tidy as well. */
 #pragma once
 
 #include "base/str.h"
@@ -18,7 +18,8 @@ enum { HEAP_PAGE_SIZE = 16384, HEAP_SIZE_CLASSES = 36 };
 typedef struct {
     char *data;  /* NULL for a number that is free for reuse */
     size_t size; /* HEAP_PAGE_SIZE, or that of the one large block that it holds */
-    /* Names its content, uniquely in this process, from when it is pinned or loaded until it is next written; else 0.
+    /* Names its content, uniquely in this process, from when it is pinned, loaded or rested until it is next written;
+     * else 0.
      */
     uint64_t edition;
 } HeapPage;
@@ -56,6 +57,9 @@ static inline void *heap_write(Heap *heap, Ref ref) {
 
 /* Lets go of the pages that writing has replaced with copies. Call it when no address in the heap is in use. */
 void heap_tidy(Heap *heap);
+/* Likewise, for a heap that will not be written for a while: its newest page then takes only the memory that is in use,
+ * until it next is. A heap without blocks is freed. */
+void heap_rest(Heap *heap);
 
 /* A version that stays as it is while `heap` goes on changing. Any thread may read it, and then heap_free it. */
 Heap heap_pin(Heap *heap);
@@ -64,8 +68,10 @@ void heap_free(Heap *heap); /* leaves it empty and usable */
 /* Makes memory ready for the copies that will follow the next pinning of so much state, judging by the share of pages
  * that was written after earlier ones. It is slow, and meant for a thread beside those that write. */
 void heap_stock_spares(size_t state_bytes);
+void heap_release_spares(void); /* gives pages that no heap holds back to the system, and what malloc keeps too */
 
 /* For storing and loading, a page at a time. */
 Str heap_page_content(const Heap *heap, size_t index); /* the rest of the page is zero or was never used */
 void heap_page_drop(HeapPage *page);                   /* of a pinned version; only its `data` is cleared */
-void heap_page_load(HeapPage *page);                   /* gives it an edition, and `size` bytes to be filled */
+/* Gives the page an edition, and returns where its content is to be put. */
+char *heap_page_load(Heap *heap, size_t index, size_t content_len);

@@ -26,6 +26,7 @@ bool intake_open(Intake *intake, const Plan *plan, const JobConfig *config, Erro
 
 void intake_add_pieces(Intake *intake, Reader *reader, size_t partition, const Chunk chunks[], size_t count) {
     assert(intake->piece_count + count <= LANE_COUNT);
+    if (!intake->pieces) intake->pieces = mem_alloc(LANE_COUNT * sizeof(Piece));
     for (size_t i = 0; i < count; i++) intake->pieces[intake->piece_count++] = (Piece){reader, partition, chunks[i]};
 }
 
@@ -253,9 +254,15 @@ void intake_find_empty_columns(const Intake *intake, JobStats *stats) {
     }
 }
 
+void intake_rest(Intake *intake) {
+    for (size_t i = 0; i < pool_size(intake->runtime->pool); i++) arena_free(&intake->arenas[i]);
+    free(intake->pieces);
+    intake->pieces = NULL;
+}
+
 void intake_free(Intake *intake) {
     for (size_t i = 0; i < intake->reader_count; i++) reader_close(&intake->readers[i]);
-    for (size_t i = 0; i < pool_size(intake->runtime->pool); i++) arena_free(&intake->arenas[i]);
+    intake_rest(intake);
     buf_free(&intake->watched);
     buf_free(&intake->record);
 }

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t steps;
     bool catching_up; /* this step leaves input that woke the job for the next */
     Arena *arenas;    /* for the step, one for each worker */
-    Piece pieces[LANE_COUNT];
+    Piece *pieces;    /* room for LANE_COUNT, unless it rests */
     size_t piece_count;
     uint64_t rows_read, loads;
     bool records; /* step_input.h */
@@ -54,6 +54,7 @@ bool intake_backlog_goes_on(Intake *intake);
 void intake_release(Intake *intake); /* the step is over */
 void intake_take_stock(const Intake *intake, JobStats *stats);
 void intake_find_empty_columns(const Intake *intake, JobStats *stats); /* once, at the end */
+void intake_rest(Intake *intake);                                      /* between steps: gives back scratch memory */
 void intake_free(Intake *intake);
 
 /* Where a row of this step came from. */

@@ -69,10 +69,16 @@ static void write_brief(const Reports *reports, const Lane *lane, const Provenan
         write_values(reports, lane, op, rows, row, out);
 }
 
+static LaneReports *notes_of(Reports *reports, const Lane *lane) {
+    LaneReports **notes = &reports->lanes[lane->index];
+    if (!*notes) *notes = mem_zalloc(sizeof **notes + reports->stats->table_count * sizeof(TableStats));
+    return *notes;
+}
+
 static void report_late(void *context, Lane *lane, const Op *op, const Batch *rows, size_t row, int64_t delay,
                         bool used) {
     Reports *reports = context;
-    LaneReports *notes = &reports->lanes[lane->index];
+    LaneReports *notes = notes_of(reports, lane);
     RowOrder order = batch_order(rows, row);
     size_t table = MIN(order.origin >> 32, reports->intake->reader_count);
     TableStats *late = &notes->late[table];
@@ -98,7 +104,7 @@ static void report_late(void *context, Lane *lane, const Op *op, const Batch *ro
 
 void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const Op *op, const Batch *rows,
                     size_t row) {
-    LaneReports *notes = &reports->lanes[lane->index];
+    LaneReports *notes = notes_of(reports, lane);
     notes->any = true;
     if (!notes->rejected++) {
         notes->first_rejection = lane->error;
@@ -141,8 +147,9 @@ static bool write_lines(Outlet *list, Buf *lines, Error *err) {
 
 static bool join_notes(Reports *reports, size_t lane_count, Error *err) {
     JobStats *stats = reports->stats;
-    for (LaneReports *notes = reports->lanes; notes < reports->lanes + lane_count; notes++) {
-        if (!notes->any) continue;
+    for (size_t lane = 0; lane < lane_count; lane++) {
+        LaneReports *notes = reports->lanes[lane];
+        if (!notes || !notes->any) continue;
         for (size_t i = 0; i < stats->table_count; i++) {
             stats->late += notes->late[i].rows;
             stats->tables[i].rows += notes->late[i].rows;
@@ -167,8 +174,10 @@ static bool round_over(void *context, size_t lane_count, Error *err) {
            memory_check(reports->holders, reports->holder_count, reports->config->memory, err);
 }
 
+static void rest(void *reports) { reports_free(reports); }
+
 RowReports reports_interface(Reports *reports) {
-    return (RowReports){reports, report_late, report_rejected, round_over};
+    return (RowReports){reports, report_late, report_rejected, round_over, rest};
 }
 
 void reports_watch_state(Reports *reports, const Op *op) {
@@ -222,14 +231,16 @@ bool reports_open(Reports *reports, Arena *arena, Outlets *outlets, Error *err) 
         stats->tables[i] = (TableStats){intake->readers[i].plan->table->name,
                                         .declared_delay = reader_declared_delay(&intake->readers[i])};
     stats->tables[intake->reader_count].declared_delay = -1;
-    for (size_t i = 0; i < LANE_COUNT; i++) reports->lanes[i].late = ARENA_ARRAY(arena, TableStats, stats->table_count);
     return open_list(reports, arena, outlets, STREAM_LATE, err) &&
            open_list(reports, arena, outlets, STREAM_REJECTED, err);
 }
 
 void reports_free(Reports *reports) {
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        buf_free(&reports->lanes[i].late_lines);
-        buf_free(&reports->lanes[i].rejected_lines);
+        if (!reports->lanes[i]) continue;
+        buf_free(&reports->lanes[i]->late_lines);
+        buf_free(&reports->lanes[i]->rejected_lines);
+        free(reports->lanes[i]);
+        reports->lanes[i] = NULL;
     }
 }

@@ -6,10 +6,10 @@
 
 typedef struct {
     Buf late_lines, rejected_lines;
-    TableStats *late; /* for each table, and a last one for rows that operators made */
     uint64_t rejected;
     Error first_rejection;
     bool any;
+    TableStats late[]; /* for each table, and a last one for rows that operators made */
 } LaneReports;
 
 struct Reports {
@@ -20,7 +20,7 @@ struct Reports {
     Outlet *late, *rejected; /* NULL unless they are listed */
     const Op **holders;      /* of state, when there is a cap on it */
     size_t holder_count;
-    LaneReports lanes[LANE_COUNT];
+    LaneReports *lanes[LANE_COUNT]; /* made when a lane first has something to report */
 };
 
 RowReports reports_interface(Reports *reports);

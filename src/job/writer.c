@@ -10,7 +10,7 @@ enum { LANE_BYTES = 4 << 20 }; /* a lane that has made more waits for its turn a
 typedef struct {
     Buf bytes;
     uint64_t rows;
-    char padding[24]; /* keeps lanes off each other's cache lines */
+    char padding[64]; /* keeps lanes off each other's cache lines */
 } Pending;
 
 typedef struct {
@@ -19,12 +19,18 @@ typedef struct {
     const Changelog *log;
     Labels labels;
     JobStats *stats;
-    Pending lanes[LANE_COUNT];
+    Pending *lanes[LANE_COUNT]; /* made when first needed */
 } Writer;
 
+static Pending *pending_of(Writer *self, size_t lane) {
+    if (!self->lanes[lane]) self->lanes[lane] = mem_zalloc(sizeof(Pending));
+    return self->lanes[lane];
+}
+
 static bool write_lanes(Writer *self, size_t count, Error *err) {
-    for (Pending *lane = self->lanes; lane < self->lanes + count; lane++) {
-        if (!lane->rows) continue;
+    for (size_t i = 0; i < count; i++) {
+        Pending *lane = self->lanes[i];
+        if (!lane || !lane->rows) continue;
         if (!outlet_write(self->outlet, buf_str(&lane->bytes), err)) return false;
         self->stats->written += lane->rows;
         lane->rows = lane->bytes.len = 0;
@@ -66,7 +72,7 @@ static bool fit_to_sink(Writer *self, Lane *lane, Batch *rows) {
 static bool writer_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *pushed) {
     Writer *self = (Writer *)op;
     Batch rows = *pushed;
-    Pending *pending = &self->lanes[lane->index];
+    Pending *pending = pending_of(self, lane->index);
     if (op->node->kind != PLAN_CHANGELOG && !fit_to_sink(self, lane, &rows)) return false;
     if (!encode(self, lane->eval.arena, rows, pending, &lane->error)) return false;
     if (pending->bytes.len < LANE_BYTES) return true;
@@ -76,7 +82,7 @@ static bool writer_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *pu
 
 static bool write_held(Writer *self, Error *err) {
     Arena scratch = {0};
-    bool ok = encode(self, &scratch, labels_release(&self->labels, &scratch, self->log), &self->lanes[0], err);
+    bool ok = encode(self, &scratch, labels_release(&self->labels, &scratch, self->log), pending_of(self, 0), err);
     arena_free(&scratch);
     return ok && write_lanes(self, 1, err);
 }
@@ -88,10 +94,18 @@ static bool writer_advance(Op *op, Timestamp watermark UNUSED, Error *err) {
     return !self->labels.holds || write_held(self, err);
 }
 
-static void writer_free(Op *op) {
+static void writer_rest(Op *op) {
     Writer *self = (Writer *)op;
-    buf_free(&self->labels.held);
-    for (size_t i = 0; i < LANE_COUNT; i++) buf_free(&self->lanes[i].bytes);
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        if (self->lanes[i]) buf_free(&self->lanes[i]->bytes);
+        free(self->lanes[i]);
+        self->lanes[i] = NULL;
+    }
+}
+
+static void writer_free(Op *op) {
+    buf_free(&((Writer *)op)->labels.held);
+    writer_rest(op);
 }
 
 static size_t next_stream(const Writers *writers) { return STREAM_FIRST_SINK + writers->count; }
@@ -176,7 +190,7 @@ Op *writers_add(Writers *writers, const Plan *plan, Error *err) {
     if (!outlet) outlet = open_outlet(writers, plan, err);
     if (!outlet) return NULL;
 
-    static const OpType type = {writer_push, writer_absorb, writer_advance, .free = writer_free};
+    static const OpType type = {writer_push, writer_absorb, writer_advance, .free = writer_free, .rest = writer_rest};
     Writer *self = op_new(writers->runtime, &type, plan->root, sizeof *self);
     self->op.needs_order = !plan->sink || !plan->sink->discards;
     self->outlet = outlet;

@@ -5,11 +5,16 @@
 
 void exchange_init(Exchange *exchange, Runtime *runtime) {
     exchange->worker_count = pool_size(runtime->pool);
-    exchange->workers = ARENA_ARRAY(runtime->arena, ExchangeWorker, exchange->worker_count);
+    exchange->workers = ARENA_ARRAY(runtime->arena, ExchangeWorker *, exchange->worker_count);
 }
 
 void exchange_free(Exchange *exchange) {
-    for (size_t i = 0; i < exchange->worker_count; i++) arena_free(&exchange->workers[i].arena);
+    exchange_reset(exchange);
+    for (size_t i = 0; i < exchange->worker_count; i++) {
+        if (exchange->workers[i]) arena_free(&exchange->workers[i]->arena);
+        free(exchange->workers[i]);
+        exchange->workers[i] = NULL;
+    }
 }
 
 void exchange_send(Exchange *exchange, const Lane *lane, const Shipment *shipment) {
@@ -71,5 +76,9 @@ Parcel *exchange_collect(Exchange *exchange, size_t *count) {
 
 void exchange_reset(Exchange *exchange) {
     exchange->used_lanes = exchange->used_shards = 0;
-    for (size_t i = 0; i < exchange->worker_count; i++) arena_reset(&exchange->workers[i].arena);
+    for (size_t i = 0; i < exchange->worker_count; i++) {
+        ExchangeWorker *worker = exchange->workers[i];
+        if (worker) arena_reset(&worker->arena);
+        if (worker && worker->heap.pages) heap_free(&worker->heap);
+    }
 }

@@ -24,13 +24,15 @@ typedef struct Parcel {
     uint32_t starts[SHARD_COUNT + 1];
 } Parcel;
 
+/* Memory that lasts until the records have been absorbed. */
 typedef struct {
-    _Alignas(16) Arena arena;
+    Arena arena;
+    Heap heap;
     char padding[64]; /* keeps workers off each other's cache lines */
 } ExchangeWorker;
 
 typedef struct {
-    ExchangeWorker *workers;
+    ExchangeWorker **workers; /* each is made when it is first needed */
     size_t worker_count;
     struct {
         Parcel *first, *last;
@@ -47,10 +49,17 @@ typedef struct {
 } Shipment;
 
 void exchange_init(Exchange *exchange, Runtime *runtime);
-void exchange_free(Exchange *exchange);
-/* Memory that lasts until the records have been absorbed. */
+void exchange_free(Exchange *exchange); /* leaves it usable */
+static inline ExchangeWorker *exchange_worker(Exchange *exchange, const Lane *lane) {
+    ExchangeWorker **worker = &exchange->workers[lane->worker];
+    if (UNLIKELY(!*worker)) *worker = mem_zalloc(sizeof **worker);
+    return *worker;
+}
 static inline Arena *exchange_arena(Exchange *exchange, const Lane *lane) {
-    return &exchange->workers[lane->worker].arena;
+    return &exchange_worker(exchange, lane)->arena;
+}
+static inline const Heap *exchange_heap_of(const Exchange *exchange, const Record *record) {
+    return &exchange->workers[record->worker]->heap;
 }
 void exchange_send(Exchange *exchange, const Lane *lane, const Shipment *shipment);
 

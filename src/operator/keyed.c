@@ -20,8 +20,7 @@ typedef struct {
     uint64_t first_rank; /* of its parcel */
 } Upcoming;
 
-struct KeyedShard {
-    Shard state;
+struct ShardWork {
     Outbox out;
     const Parcel *parcel; /* with `record`, the first record that is not yet upcoming */
     uint32_t record;
@@ -83,54 +82,54 @@ static inline void prefetch_beyond(const Keyed *keyed, const Shard *shard, Ref e
 
 /* Takes the shard's next records off the parcels. Each is several loads away from its state, and those would miss the
  * cache one after another, so every link is asked for on behalf of all the records before any is followed. */
-static void look_ahead(const Keyed *keyed, KeyedShard *shard, size_t index) {
-    Upcoming *upcoming = shard->upcoming;
+static void look_ahead(const Keyed *keyed, ShardWork *work, size_t index) {
+    const Shard *shard = keyed->shards[index];
+    Upcoming *upcoming = work->upcoming;
     size_t count = 0;
-    for (; shard->parcel; shard->parcel = shard->parcel->next, shard->record = 0) {
-        const Parcel *parcel = shard->parcel;
+    for (; work->parcel; work->parcel = work->parcel->next, work->record = 0) {
+        const Parcel *parcel = work->parcel;
         uint32_t start = parcel->starts[index], len = parcel->starts[index + 1] - start;
-        for (; shard->record < len && count < LOOK_AHEAD; shard->record++) {
-            upcoming[count] = (Upcoming){&parcel->records[start + shard->record], parcel->first_rank};
+        for (; work->record < len && count < LOOK_AHEAD; work->record++) {
+            upcoming[count] = (Upcoming){&parcel->records[start + work->record], parcel->first_rank};
             prefetch(upcoming[count].record);
             prefetch(&upcoming[count++].record->worker);
         }
         if (count == LOOK_AHEAD) break;
     }
-    shard->next_upcoming = 0;
-    shard->upcoming_count = count;
+    work->next_upcoming = 0;
+    work->upcoming_count = count;
 
-    const Heap *heap = &shard->state.heap;
+    const Heap *heap = &shard->heap;
     for (size_t i = 0; i < count; i++) {
-        table_prefetch(heap, &shard->state.keys, upcoming[i].record->hash);
+        table_prefetch(heap, &shard->keys, upcoming[i].record->hash);
         prefetch(upcoming[i].record->key.data);
         prefetch_bytes(upcoming[i].record->row.data, upcoming[i].record->row.len);
     }
     Ref entries[LOOK_AHEAD];
     for (size_t i = 0; i < count; i++)
-        if ((entries[i] = table_guess(heap, &shard->state.keys, upcoming[i].record->hash)))
+        if ((entries[i] = table_guess(heap, &shard->keys, upcoming[i].record->hash)))
             prefetch_bytes(heap_read(heap, entries[i]), keyed->state_size + 48);
     for (size_t i = 0; i < count; i++) {
-        prefetch_beyond(keyed, &shard->state, entries[i]);
+        prefetch_beyond(keyed, shard, entries[i]);
         if (entries[i] && keyed->type->prefetch)
-            keyed->type->prefetch(keyed, heap, heap_read(heap, entries[i] + shard->state.header_size),
-                                  upcoming[i].record);
+            keyed->type->prefetch(keyed, heap, heap_read(heap, entries[i] + shard->header_size), upcoming[i].record);
     }
 }
 
 static bool absorb_records(const Pass *pass, size_t index, Slot *slot) {
     Keyed *keyed = pass->keyed;
-    KeyedShard *shard = keyed->shards[index];
-    for (;; shard->next_upcoming++) {
-        if (shard->next_upcoming == shard->upcoming_count) look_ahead(keyed, shard, index);
-        if (!shard->upcoming_count) break;
-        const Upcoming *next = &shard->upcoming[shard->next_upcoming];
-        shard->next_rank = next->first_rank + next->record->position;
+    ShardWork *work = &keyed->work[index];
+    for (;; work->next_upcoming++) {
+        if (work->next_upcoming == work->upcoming_count) look_ahead(keyed, work, index);
+        if (!work->upcoming_count) break;
+        const Upcoming *next = &work->upcoming[work->next_upcoming];
+        work->next_rank = next->first_rank + next->record->position;
         if (slot->out->len >= ROWS_PER_ROUND) return true;
         Visit visit = enter(slot, shard_enter(slot->shard, next->record->hash, next->record->key));
         if (!keyed->type->record(keyed, slot, next->record)) return false;
-        leave(pass, slot, visit, shard->next_rank, (Str){0});
+        leave(pass, slot, visit, work->next_rank, (Str){0});
     }
-    shard->next_rank = RANK_DONE;
+    work->next_rank = RANK_DONE;
     return true;
 }
 
@@ -150,7 +149,7 @@ static bool fire_timers(const Pass *pass, size_t index, Slot *slot) {
         assert(slot->shard->due >= due);
         leave(pass, slot, visit, rank_of(due), slot->key);
     }
-    keyed->shards[index]->next_rank = due <= pass->time ? rank_of(due) : RANK_DONE;
+    keyed->work[index].next_rank = due <= pass->time ? rank_of(due) : RANK_DONE;
     return true;
 }
 
@@ -161,7 +160,7 @@ static bool visit_marked(const Pass *pass, size_t index, Slot *slot) {
         if (!keyed->type->marked(keyed, slot)) return false;
         leave(pass, slot, visit, 0, slot->key);
     }
-    keyed->shards[index]->next_rank = slot->shard->marked ? 0 : RANK_DONE;
+    keyed->work[index].next_rank = slot->shard->marked ? 0 : RANK_DONE;
     return true;
 }
 
@@ -169,11 +168,18 @@ static bool work_on_shard(void *context, Lane *lane) {
     const Pass *pass = context;
     Keyed *keyed = pass->keyed;
     size_t index = pass->shards[lane->index];
-    KeyedShard *shard = keyed->shards[index];
-    Slot slot = {.lane = lane, .shard = &shard->state, .heap = &shard->state.heap, .out = &shard->out};
+    Shard *shard = keyed->shards[index];
+    Outbox *out = &keyed->work[index].out;
+    Slot slot = {.lane = lane, .shard = shard, .heap = &shard->heap, .out = out};
     if (!pass->work(pass, index, &slot)) return false;
     heap_tidy(slot.heap);
-    return pass->ordered || !shard->out.len || outbox_emit(&shard->out, &keyed->op, lane, keyed->timing);
+    return pass->ordered || !out->len || outbox_emit(out, &keyed->op, lane, keyed->timing);
+}
+
+static void wake(Keyed *keyed) {
+    if (keyed->work) return;
+    keyed->work = mem_zalloc(SHARD_COUNT * sizeof(ShardWork));
+    for (size_t i = 0; i < SHARD_COUNT; i++) keyed->work[i].out.row = keyed->row;
 }
 
 /* `working` has a bit for each shard with something to do. */
@@ -181,6 +187,7 @@ static bool run_pass(Pass *pass, uint64_t working, bool worth_sharing, Error *er
     Keyed *keyed = pass->keyed;
     Outbox *outboxes[SHARD_COUNT];
     uint64_t pending = 0;
+    if (working) wake(keyed);
     pass->ordered = op_needs_order(op_consumer(&keyed->op));
     while (working) {
         size_t count = 0;
@@ -190,23 +197,22 @@ static bool run_pass(Pass *pass, uint64_t working, bool worth_sharing, Error *er
 
         uint64_t horizon = RANK_DONE;
         for (size_t i = 0; i < count; i++) {
-            KeyedShard *shard = keyed->shards[pass->shards[i]];
+            ShardWork *work = &keyed->work[pass->shards[i]];
             uint64_t bit = UINT64_C(1) << pass->shards[i];
-            outboxes[pass->shards[i]] = &shard->out;
-            if (shard->out.len) pending |= bit;
-            if (shard->next_rank == RANK_DONE) working &= ~bit;
-            horizon = MIN(horizon, shard->next_rank);
+            outboxes[pass->shards[i]] = &work->out;
+            if (work->out.len) pending |= bit;
+            if (work->next_rank == RANK_DONE) working &= ~bit;
+            horizon = MIN(horizon, work->next_rank);
         }
         if (pending && !outboxes_merge(outboxes, &pending, horizon, &keyed->op, keyed->timing, err)) return false;
     }
     return true;
 }
 
-static KeyedShard *shard_at(Keyed *keyed, int index) {
+static Shard *shard_at(Keyed *keyed, int index) {
     if (keyed->shards[index]) return keyed->shards[index];
-    KeyedShard *shard = keyed->shards[index] = ARENA_NEW(keyed->op.runtime->arena, KeyedShard);
-    shard->state = shard_new(keyed->state_size, keyed->watched);
-    shard->out.row = keyed->row;
+    Shard *shard = keyed->shards[index] = ARENA_NEW(keyed->op.runtime->arena, Shard);
+    *shard = shard_new(keyed->state_size, keyed->watched);
     return shard;
 }
 
@@ -216,8 +222,11 @@ bool keyed_absorb(Op *op, Error *err) {
     if (!working) return true;
     size_t count;
     const Parcel *parcels = exchange_collect(&keyed->exchange, &count);
-    for (uint64_t shards = working; shards; shards &= shards - 1)
-        shard_at(keyed, __builtin_ctzll(shards))->parcel = parcels;
+    wake(keyed);
+    for (uint64_t shards = working; shards; shards &= shards - 1) {
+        shard_at(keyed, __builtin_ctzll(shards));
+        keyed->work[__builtin_ctzll(shards)].parcel = parcels;
+    }
     bool ok = run_pass(&(Pass){keyed, absorb_records}, working, count > FEW_RECORDS, err);
     exchange_reset(&keyed->exchange);
     return ok;
@@ -226,7 +235,7 @@ bool keyed_absorb(Op *op, Error *err) {
 bool keyed_fire(Keyed *keyed, Timestamp time, Error *err) {
     uint64_t working = 0;
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        working |= (uint64_t)(keyed->shards[i] && keyed->shards[i]->state.due <= time) << i;
+        working |= (uint64_t)(keyed->shards[i] && keyed->shards[i]->due <= time) << i;
     if (!run_pass(&(Pass){keyed, fire_timers, time}, working, __builtin_popcountll(working) > FEW_SHARDS, err))
         return false;
     if (keyed->op.on_clock) op_await(&keyed->op, time, keyed_due(keyed));
@@ -241,8 +250,7 @@ bool keyed_expire(Keyed *keyed, Error *err) {
 
 static uint64_t marked_shards(const Keyed *keyed) {
     uint64_t shards = 0;
-    for (size_t i = 0; i < SHARD_COUNT; i++)
-        shards |= (uint64_t)(keyed->shards[i] && keyed->shards[i]->state.marked) << i;
+    for (size_t i = 0; i < SHARD_COUNT; i++) shards |= (uint64_t)(keyed->shards[i] && keyed->shards[i]->marked) << i;
     return shards;
 }
 
@@ -256,7 +264,7 @@ bool keyed_visit_marked(Keyed *keyed, Error *err) {
 Timestamp keyed_due(const Keyed *keyed) {
     Timestamp due = TIME_NEVER;
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        if (keyed->shards[i]) due = MIN(due, keyed->shards[i]->state.due);
+        if (keyed->shards[i]) due = MIN(due, keyed->shards[i]->due);
     return due;
 }
 
@@ -264,18 +272,26 @@ size_t keyed_state_bytes(const Op *op) {
     const Keyed *keyed = (const Keyed *)op;
     size_t bytes = 0;
     for (size_t i = 0; i < SHARD_COUNT; i++)
-        if (keyed->shards[i]) bytes += keyed->shards[i]->state.heap.used;
+        if (keyed->shards[i]) bytes += keyed->shards[i]->heap.used;
     return bytes;
+}
+
+void keyed_rest(Op *op) {
+    Keyed *keyed = (Keyed *)op;
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        if (keyed->shards[i]) heap_rest(&keyed->shards[i]->heap);
+        if (keyed->work) arena_free(&keyed->work[i].out.arena);
+    }
+    free(keyed->work);
+    keyed->work = NULL;
+    exchange_free(&keyed->exchange);
 }
 
 void keyed_free(Op *op) {
     Keyed *keyed = (Keyed *)op;
-    for (size_t i = 0; i < SHARD_COUNT; i++) {
-        if (!keyed->shards[i]) continue;
-        shard_free(&keyed->shards[i]->state);
-        arena_free(&keyed->shards[i]->out.arena);
-    }
-    exchange_free(&keyed->exchange);
+    for (size_t i = 0; i < SHARD_COUNT; i++)
+        if (keyed->shards[i]) shard_free(keyed->shards[i]);
+    keyed_rest(op);
 }
 
 _Static_assert(TIMING_ON_TIME == 0 && TIMING_EARLY == 1 && TIMING_LATE == 2, "a Timing is stored");
@@ -290,9 +306,9 @@ void keyed_save(Op *op, Image *image) {
     put_u8(&image->bytes, (uint8_t)keyed->timing);
     put_u64(&image->bytes, made);
     for (; made; made &= made - 1) {
-        KeyedShard *shard = keyed->shards[__builtin_ctzll(made)];
-        assert(!shard->out.len && !shard->parcel && !shard->upcoming_count);
-        shard_save(&shard->state, image);
+        const ShardWork *work = keyed->work ? &keyed->work[__builtin_ctzll(made)] : NULL;
+        assert(!work || (!work->out.len && !work->parcel && !work->upcoming_count));
+        shard_save(keyed->shards[__builtin_ctzll(made)], image);
     }
 }
 
@@ -302,5 +318,5 @@ void keyed_restore(Op *op, ImageReader *reader) {
     image_expect(reader, keyed->watched);
     keyed->timing = read_u8(&reader->in);
     for (uint64_t made = read_u64(&reader->in); made; made &= made - 1)
-        shard_restore(&shard_at(keyed, __builtin_ctzll(made))->state, reader);
+        shard_restore(shard_at(keyed, __builtin_ctzll(made)), reader);
 }

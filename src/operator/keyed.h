@@ -30,7 +30,7 @@ typedef struct {
     void (*prefetch)(const Keyed *keyed, const Heap *heap, const void *state, const Record *record); /* or else this */
 } KeyedType;
 
-typedef struct KeyedShard KeyedShard;
+typedef struct ShardWork ShardWork;
 
 /* The operator's own struct begins with this. */
 struct Keyed {
@@ -38,7 +38,8 @@ struct Keyed {
     const KeyedType *type;
     const Type *row; /* of what it emits; the node's, unless the operator sets a wider one */
     Exchange exchange;
-    KeyedShard *shards[SHARD_COUNT]; /* made when first needed */
+    Shard *shards[SHARD_COUNT]; /* made when first needed */
+    ShardWork *work;            /* for each shard; there is none while the operator rests */
     size_t state_size;
     bool watched;
     Timing timing; /* given to the rows that leave */
@@ -53,12 +54,13 @@ bool keyed_visit_marked(Keyed *keyed, Error *err);
 bool keyed_has_marks(const Keyed *keyed);
 Timestamp keyed_due(const Keyed *keyed); /* the earliest timer, or TIME_NEVER */
 
-/* These five fit OpType. */
+/* These six fit OpType. */
 bool keyed_absorb(Op *op, Error *err);
 size_t keyed_state_bytes(const Op *op);
 void keyed_free(Op *op);
 void keyed_save(Op *op, Image *image);
 void keyed_restore(Op *op, ImageReader *reader);
+void keyed_rest(Op *op);
 
 static inline void slot_set_timer(Slot *slot, Timestamp due) { shard_set_timer(slot->shard, slot->entry, due); }
 static inline void slot_wake_by(Slot *slot, Timestamp due) { /* keeps an earlier timer */

@@ -8,14 +8,17 @@
 void runtime_init(Runtime *runtime, Arena *arena, Pool *pool, RowReports reports) {
     *runtime = (Runtime){.arena = arena, .pool = pool, .reports = reports};
     runtime->scratch = ARENA_ARRAY(arena, Arena, pool_size(pool));
-    for (size_t i = 0; i < LANE_COUNT; i++) {
-        runtime->lanes[i].runtime = runtime;
-        runtime->lanes[i].index = i;
-    }
 }
 
 void runtime_free(Runtime *runtime) {
     for (size_t i = 0; i < pool_size(runtime->pool); i++) arena_free(&runtime->scratch[i]);
+}
+
+void runtime_rest(Runtime *runtime) {
+    for (Op *op = runtime->newest; op; op = op->made_before)
+        if (op->type->rest) op->type->rest(op);
+    if (runtime->reports.rest) runtime->reports.rest(runtime->reports.context);
+    runtime_free(runtime);
 }
 
 typedef struct {
@@ -32,6 +35,8 @@ static void run_lane(void *context, size_t index, size_t worker) {
     ArenaMark mark = arena_mark(&scratch);
     lane->worker = worker;
     lane->input = 0;
+    lane->error.code = ERR_NONE;
+    lane->error.message[0] = lane->error.hint[0] = 0;
     lane->eval = (Eval){.arena = &scratch, .now = runtime->now, .random = hash_mix(runtime->random + index)};
     lane->failed = !round->task(round->context, lane);
     arena_rewind(&scratch, mark);
@@ -42,12 +47,19 @@ static void run_lane(void *context, size_t index, size_t worker) {
 bool runtime_round(Runtime *runtime, size_t lane_count, bool worth_sharing, LaneTask task, void *context, Error *err) {
     assert(lane_count <= LANE_COUNT);
     runtime->random = hash_mix(runtime->random + LANE_COUNT);
-    for (size_t i = 0; i < lane_count; i++) atomic_store_explicit(&runtime->lanes[i].done, false, memory_order_relaxed);
+    Lane lanes[LANE_COUNT];
+    for (size_t i = 0; i < lane_count; i++) {
+        lanes[i].runtime = runtime;
+        lanes[i].index = i;
+        atomic_init(&lanes[i].done, false);
+    }
+    runtime->lanes = lanes;
     pool_run(worth_sharing ? runtime->pool : NULL, lane_count, run_lane, &(Round){runtime, task, context});
+    runtime->lanes = NULL;
     if (!runtime->reports.round_over(runtime->reports.context, lane_count, err)) return false;
     for (size_t i = 0; i < lane_count; i++) {
-        if (!runtime->lanes[i].failed) continue;
-        *err = runtime->lanes[i].error;
+        if (!lanes[i].failed) continue;
+        *err = lanes[i].error;
         return false;
     }
     return true;
@@ -62,6 +74,8 @@ void *op_new(Runtime *runtime, const OpType *type, const PlanNode *node, size_t 
     Op *op = arena_zalloc(runtime->arena, size);
     *op = (Op){.type = type, .runtime = runtime, .node = node, .watermark = TIME_BEGINNING, .promised = TIME_BEGINNING};
     op->reached = TIME_BEGINNING;
+    op->made_before = runtime->newest;
+    runtime->newest = op;
     return op;
 }
 

@@ -38,6 +38,7 @@ typedef struct {
     /* lane->error says what is wrong with the row. Returns true if it was diverted and the job goes on. */
     bool (*reject)(void *context, Lane *lane, const Op *op, const Batch *rows, size_t row);
     bool (*round_over)(void *context, size_t lane_count, Error *err);
+    void (*rest)(void *context); /* as an operator's; may be NULL */
 } RowReports;
 
 /* What the operators of one job share. */
@@ -50,7 +51,8 @@ struct Runtime {
     bool more_follows; /* the step goes on at once with more of a backlog, so a row that it would revise may wait */
     uint64_t random;   /* seeded for each step */
     Arena *scratch;    /* one for each worker */
-    Lane lanes[LANE_COUNT];
+    Lane *lanes;       /* of the round that is running */
+    Op *newest;        /* of all its operators */
 };
 
 typedef struct {
@@ -64,6 +66,7 @@ typedef struct {
     /* All that one step leaves for the next, so that a restored operator goes on bit for bit as this one would. */
     void (*save)(Op *op, Image *image);
     void (*restore)(Op *op, ImageReader *reader); /* on a new operator */
+    void (*rest)(Op *op); /* gives back the memory that it keeps only to make the next step faster */
 } OpType;
 
 /* Each operator's own struct begins with this, and lives in the runtime's arena. */
@@ -73,6 +76,7 @@ struct Op {
     const PlanNode *node;
     Op **inputs;
     size_t input_count;
+    Op *made_before;
     Op *next;
     size_t next_input;
     bool needs_order;    /* what it does depends on the order in which rows are pushed, not just on their RowOrder */
@@ -86,6 +90,8 @@ struct Op {
 
 void runtime_init(Runtime *runtime, Arena *arena, Pool *pool, RowReports reports);
 void runtime_free(Runtime *runtime);
+/* Between steps, when the job has gone quiet: gives back scratch memory. No result changes. */
+void runtime_rest(Runtime *runtime);
 static inline void runtime_wake_by(Runtime *runtime, Timestamp time) { runtime->alarm = MIN(runtime->alarm, time); }
 
 typedef bool (*LaneTask)(void *context, Lane *lane);

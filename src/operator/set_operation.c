@@ -57,8 +57,8 @@ static bool set_advance(Op *op, Timestamp watermark, Error *err) {
 }
 
 Op *set_operation_new(Runtime *runtime, const PlanNode *node) {
-    static const OpType op_type = {set_push,   keyed_absorb, set_advance,  keyed_state_bytes,
-                                   keyed_free, keyed_save,   keyed_restore};
+    static const OpType op_type = {set_push,   keyed_absorb, set_advance,   keyed_state_bytes,
+                                   keyed_free, keyed_save,   keyed_restore, keyed_rest};
     static const KeyedType keyed_type = {set_record, set_expire, set_marked};
     Keyed *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(self, &keyed_type, sizeof(Counts), true);

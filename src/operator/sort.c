@@ -198,11 +198,17 @@ static bool sort_advance(Op *op, Timestamp watermark, Error *err) {
 
 static size_t sort_state_bytes(const Op *op) { return ((const Sort *)op)->heap.used; }
 
+static void sort_rest(Op *op) {
+    Sort *self = (Sort *)op;
+    heap_rest(&self->heap);
+    for (size_t i = 0; i < LANE_COUNT; i++) buf_free(&self->staged[i].entries);
+}
+
 static void sort_free(Op *op) {
     Sort *self = (Sort *)op;
     heap_free(&self->heap);
     buf_free(&self->cutoff);
-    for (size_t i = 0; i < LANE_COUNT; i++) buf_free(&self->staged[i].entries);
+    sort_rest(op);
 }
 
 static void sort_save(Op *op, Image *image) {
@@ -227,7 +233,7 @@ static void sort_restore(Op *op, ImageReader *reader) {
 
 Op *sort_new(Runtime *runtime, const PlanNode *node) {
     static const OpType type = {sort_push, sort_absorb, sort_advance, sort_state_bytes,
-                                sort_free, sort_save,   sort_restore};
+                                sort_free, sort_save,   sort_restore, sort_rest};
     return op_new(runtime, &type, node, sizeof(Sort));
 }
 

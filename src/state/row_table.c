@@ -44,6 +44,8 @@ void row_table_free(RowTable *table) {
     free(table);
 }
 
+void row_table_rest(RowTable *table) { heap_rest(&table->rows.heap); }
+
 static Buf signature_of(const RowShape *shape) {
     Buf out = {0};
     put_row_shape(&out, shape->row);

@@ -21,6 +21,8 @@ typedef struct RowTable RowTable;
 RowTable *row_table_new(const RowShape *shape); /* it holds no page until it has a row */
 RowTable *row_table_pin(RowTable *table);       /* a pinned version may be pinned again, by any thread */
 void row_table_free(RowTable *table);
+/* As heap_rest. A version that was pinned before it keeps the whole page, so pin afterwards. */
+void row_table_rest(RowTable *table);
 void row_table_save(RowTable *table, Image *image);
 void row_table_restore(RowTable *table, ImageReader *reader); /* on a new one */
 

@@ -41,6 +41,7 @@ static void take_stock(Stock *stock, const PageIndex *index) {
         Ref entry = table_insert(&stock->heap, &stock->places, hash_bytes(key), key, sizeof(PagePlace));
         *(PagePlace *)heap_write(&stock->heap, entry) = index->pages[i].place;
     }
+    heap_rest(&stock->heap);
     stock->files = mem_alloc(index->file_count * sizeof(PageFile));
     for (; stock->file_count < index->file_count; stock->file_count++)
         stock->files[stock->file_count] = index->files[stock->file_count];
@@ -87,9 +88,7 @@ typedef struct {
 } Reading;
 
 static char *load_page(const IndexedPage *indexed) {
-    heap_page_load(indexed->page);
-    memset(indexed->page->data + indexed->place.len, 0, indexed->page->size - indexed->place.len);
-    return indexed->page->data;
+    return heap_page_load(indexed->heap, (size_t)(indexed->page - indexed->heap->pages), indexed->place.len);
 }
 
 static void read_file(void *context, size_t index, size_t worker UNUSED) {

@@ -242,6 +242,7 @@ static void try_shape(RowShape shape, uint64_t seed, uint64_t ids, size_t batch_
     for (size_t round = 0; round < ROUNDS; round++) {
         size_t count = batch_rows / 2 + random_below(&world.seed, batch_rows);
         change(&world, &live, count, round < 2 ? 0 : round < ROUNDS / 2 ? 2 : round < ROUNDS - 1 ? 9 : 1);
+        if (round % 3 == 1) row_table_rest(live.table);
         check(&world, &live);
         if (round % 5 == 4) store_and_load(&world, &live);
         if (random_below(&world.seed, 2)) continue;

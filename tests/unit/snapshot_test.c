@@ -56,6 +56,7 @@ static void change_block(World *world, size_t index) {
     block->filling = random_next(&world->model.seed);
     if (block->ref) fill(heap_write(heap, block->ref), block);
     heap_tidy(heap);
+    if (block->filling % 5 == 0) heap_rest(heap);
 }
 
 static void change(World *world, size_t count) {

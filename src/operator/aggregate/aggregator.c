@@ -24,19 +24,8 @@ Aggregator *aggregator_new(Runtime *runtime, const PlanNode *node, const OpType 
         ARENA_PUSH(runtime->arena, self->keys, self->key_count, node->aggregate.keys[i]);
     if (node->aggregate.window.kind == WINDOW_ATTACHED)
         ARENA_PUSH(runtime->arena, self->keys, self->key_count, node->aggregate.window.start);
-    self->partial_heaps = ARENA_ARRAY(runtime->arena, PartialHeap, pool_size(runtime->pool));
     set_row_types(self, runtime->arena, node);
     return self;
-}
-
-static void drop_partials(Aggregator *self) {
-    for (size_t i = 0; i < self->keyed.exchange.worker_count; i++)
-        if (self->partial_heaps[i].heap.pages) heap_free(&self->partial_heaps[i].heap);
-}
-
-void aggregator_free(Op *op) {
-    drop_partials((Aggregator *)op);
-    keyed_free(op);
 }
 
 void aggregator_save(Op *op, Image *image) {
@@ -58,9 +47,7 @@ void aggregator_restore(Op *op, ImageReader *reader) {
 bool aggregator_absorb(Op *op, Error *err) {
     Aggregator *self = (Aggregator *)op;
     self->keyed.timing = TIMING_LATE; /* a record by itself causes only corrections */
-    bool ok = keyed_absorb(op, err);
-    drop_partials(self);
-    return ok;
+    return keyed_absorb(op, err);
 }
 
 char *aggregator_send(Aggregator *self, Lane *lane, const Batch *rows, const Groups *groups) {
@@ -68,7 +55,7 @@ char *aggregator_send(Aggregator *self, Lane *lane, const Batch *rows, const Gro
     Batch narrow = batch_narrow(scratch, rows, self->keyed.op.node->inputs[0]->row);
     size_t size = partial_size(self);
     char *partials = arena_zalloc(kept, groups->count * size);
-    totals_add(&self->reducer, scratch, &self->partial_heaps[lane->worker].heap, &narrow, groups->of_row,
+    totals_add(&self->reducer, scratch, &exchange_worker(&self->keyed.exchange, lane)->heap, &narrow, groups->of_row,
                partials + offsetof(Partial, totals), size);
 
     Batch keys = narrow;
@@ -87,8 +74,8 @@ char *aggregator_send(Aggregator *self, Lane *lane, const Batch *rows, const Gro
 
 void aggregator_merge(const Aggregator *self, Slot *slot, Totals *into, const Record *record) {
     const Partial *partial = (const Partial *)record->row.data;
-    totals_merge(&self->reducer, slot->lane->eval.arena, slot->heap, into, &self->partial_heaps[record->worker].heap,
-                 &partial->totals);
+    totals_merge(&self->reducer, slot->lane->eval.arena, slot->heap, into,
+                 exchange_heap_of(&self->keyed.exchange, record), &partial->totals);
 }
 
 static void append_time(Arena *arena, Column *column, Timestamp time) {

@@ -26,25 +26,18 @@ typedef struct {
     Timestamp start, end, time; /* window_start, window_end, window_time */
 } Bounds;
 
-typedef struct {
-    Heap heap;
-    char padding[64]; /* keeps workers off each other's cache lines */
-} PartialHeap;
-
 /* The operator's own struct begins with this. */
 typedef struct {
     Keyed keyed;
     Reducer reducer;
     size_t *keys; /* the node's, and for an attached window then its start */
     size_t key_count;
-    const Type *results; /* a ROW of the calls' types */
-    PartialHeap *partial_heaps;
+    const Type *results;  /* a ROW of the calls' types */
     Timestamp next_early; /* on the clock, for EMIT EVERY INTERVAL */
 } Aggregator;
 
 Aggregator *aggregator_new(Runtime *runtime, const PlanNode *node, const OpType *op_type, const KeyedType *keyed_type,
                            size_t state_size);
-void aggregator_free(Op *op);
 void aggregator_save(Op *op, Image *image);
 void aggregator_restore(Op *op, ImageReader *reader);
 bool aggregator_absorb(Op *op, Error *err);

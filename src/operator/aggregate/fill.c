@@ -151,7 +151,7 @@ static void fill_restore(Op *op, ImageReader *reader) {
 
 Op *fill_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {fill_push,  keyed_absorb, fill_advance, keyed_state_bytes,
-                                   keyed_free, fill_save,    fill_restore};
+                                   keyed_free, fill_save,    fill_restore, keyed_rest};
     static const KeyedType keyed_type = {fill_record, fill_timer};
     const Fill *fill = node->fill;
     Filler *self = op_new(runtime, &op_type, node, sizeof *self);

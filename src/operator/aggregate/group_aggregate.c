@@ -28,8 +28,8 @@ static bool group_record(Keyed *keyed, Slot *slot, const Record *record) {
 
 static void group_prefetch(const Keyed *keyed, const Heap *heap, const void *state, const Record *record) {
     const Aggregator *self = (const Aggregator *)keyed;
-    totals_prefetch(&self->reducer, heap, &((const Group *)state)->totals, &self->partial_heaps[record->worker].heap,
-                    &((const Partial *)record->row.data)->totals);
+    totals_prefetch(&self->reducer, heap, &((const Group *)state)->totals,
+                    exchange_heap_of(&self->keyed.exchange, record), &((const Partial *)record->row.data)->totals);
 }
 
 static bool group_marked(Keyed *keyed, Slot *slot) {
@@ -72,8 +72,8 @@ static bool group_advance(Op *op, Timestamp watermark, Error *err) {
 }
 
 Op *group_aggregate_new(Runtime *runtime, const PlanNode *node) {
-    static const OpType op_type = {group_push,      aggregator_absorb, group_advance,     keyed_state_bytes,
-                                   aggregator_free, aggregator_save,   aggregator_restore};
+    static const OpType op_type = {group_push, aggregator_absorb, group_advance,      keyed_state_bytes,
+                                   keyed_free, aggregator_save,   aggregator_restore, keyed_rest};
     static const KeyedType keyed_type = {group_record, group_expire, group_marked, .prefetch = group_prefetch};
     Aggregator *self = aggregator_new(runtime, node, &op_type, &keyed_type, 0);
     self->keyed.state_size = offsetof(Group, totals) + self->reducer.size;

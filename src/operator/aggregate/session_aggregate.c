@@ -196,8 +196,8 @@ static bool session_advance(Op *op, Timestamp watermark, Error *err) {
 }
 
 Op *session_aggregate_new(Runtime *runtime, const PlanNode *node) {
-    static const OpType op_type = {session_push,    aggregator_absorb, session_advance,   keyed_state_bytes,
-                                   aggregator_free, aggregator_save,   aggregator_restore};
+    static const OpType op_type = {session_push, aggregator_absorb, session_advance,    keyed_state_bytes,
+                                   keyed_free,   aggregator_save,   aggregator_restore, keyed_rest};
     static const KeyedType keyed_type = {session_record, session_timer, session_marked, .starts_with_ref = true};
     return &aggregator_new(runtime, node, &op_type, &keyed_type, sizeof(Sessions))->keyed.op;
 }

@@ -319,8 +319,8 @@ static bool window_marked(Keyed *keyed, Slot *slot) {
 }
 
 Op *window_aggregate_new(Runtime *runtime, const PlanNode *node) {
-    static const OpType op_type = {window_push,     aggregator_absorb, aggregator_advance, keyed_state_bytes,
-                                   aggregator_free, aggregator_save,   aggregator_restore};
+    static const OpType op_type = {window_push, aggregator_absorb, aggregator_advance, keyed_state_bytes,
+                                   keyed_free,  aggregator_save,   aggregator_restore, keyed_rest};
     static const KeyedType keyed_type = {window_record, window_timer, window_marked, .starts_with_ref = true};
     size_t size = has_many_panes(&node->aggregate.window) ? sizeof(SlidingWindows) : sizeof(Windows);
     return &aggregator_new(runtime, node, &op_type, &keyed_type, size)->keyed.op;

@@ -265,7 +265,7 @@ static bool changelog_advance(Op *op, Timestamp watermark, Error *err) {
 
 Op *changelog_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {changelog_push, keyed_absorb, changelog_advance, keyed_state_bytes,
-                                   keyed_free,     keyed_save,   keyed_restore};
+                                   keyed_free,     keyed_save,   keyed_restore,     keyed_rest};
     static const KeyedType keyed_type = {changelog_record, changelog_expire, changelog_marked};
     Keyed *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(self, &keyed_type, sizeof(KeyRows), true);

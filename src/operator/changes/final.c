@@ -34,7 +34,7 @@ static bool final_advance(Op *op, Timestamp watermark, Error *err) {
 
 Op *final_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {final_push, keyed_absorb, final_advance, keyed_state_bytes,
-                                   keyed_free, keyed_save,   keyed_restore};
+                                   keyed_free, keyed_save,   keyed_restore, keyed_rest};
     static const KeyedType keyed_type = {final_record, final_timer};
     Keyed *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(self, &keyed_type, sizeof(int64_t), true);

@@ -82,7 +82,7 @@ static void upsert_restore(Op *op, ImageReader *reader) {
 
 Op *upsert_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {upsert_push, keyed_absorb, upsert_advance, keyed_state_bytes,
-                                   keyed_free,  upsert_save,  upsert_restore};
+                                   keyed_free,  upsert_save,  upsert_restore, keyed_rest};
     static const KeyedType keyed_type = {upsert_record, upsert_expire};
     Upsert *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(&self->keyed, &keyed_type, sizeof(Latest), node->ttl > 0);

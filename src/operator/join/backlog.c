@@ -25,6 +25,11 @@ void backlog_free(Backlog *backlog) {
     heap_free(&backlog->heap);
 }
 
+void backlog_rest(Backlog *backlog) {
+    exchange_free(&backlog->exchange);
+    heap_rest(&backlog->heap);
+}
+
 void backlog_save(Backlog *backlog, Image *image) {
     assert(!backlog->exchange.used_shards);
     put_varint(&image->bytes, backlog->first);

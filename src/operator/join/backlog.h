@@ -12,6 +12,7 @@ typedef struct {
 
 void backlog_init(Backlog *backlog, Runtime *runtime, const Type *row);
 void backlog_free(Backlog *backlog);
+void backlog_rest(Backlog *backlog);
 void backlog_save(Backlog *backlog, Image *image);
 void backlog_restore(Backlog *backlog, ImageReader *reader);
 void backlog_push(Backlog *backlog, Lane *lane, const Batch *rows);

@@ -215,6 +215,11 @@ static void joiner_free(Op *op) {
     keyed_free(op);
 }
 
+static void joiner_rest(Op *op) {
+    backlog_rest(&((Joiner *)op)->backlog);
+    keyed_rest(op);
+}
+
 static void joiner_save(Op *op, Image *image) {
     Joiner *self = (Joiner *)op;
     keyed_save(op, image);
@@ -250,8 +255,8 @@ Op *joiner_new(Runtime *runtime, const PlanNode *node, bool (*advance)(Op *, Tim
                size_t state_size, bool watched) {
     Arena *arena = runtime->arena;
     OpType *op_type = ARENA_NEW(arena, OpType);
-    *op_type =
-        (OpType){joiner_push, joiner_absorb, advance, joiner_state_bytes, joiner_free, joiner_save, joiner_restore};
+    *op_type = (OpType){joiner_push, joiner_absorb, advance,        joiner_state_bytes,
+                        joiner_free, joiner_save,   joiner_restore, joiner_rest};
     Joiner *self = op_new(runtime, op_type, node, sizeof *self);
     const Join *join = self->join = node->join;
     keyed_init(&self->keyed, type, state_size, watched);

@@ -224,7 +224,7 @@ static void over_restore(Op *op, ImageReader *reader) {
 
 Op *over_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {over_push,  keyed_absorb, over_advance, keyed_state_bytes,
-                                   keyed_free, over_save,    over_restore};
+                                   keyed_free, over_save,    over_restore, keyed_rest};
     static const KeyedType keyed_type = {over_record, over_timer};
     OverOp *self = op_new(runtime, &op_type, node, sizeof *self);
     const Over *over = self->over = node->over;

@@ -259,7 +259,7 @@ static void match_restore(Op *op, ImageReader *reader) {
 
 Op *match_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {match_push, keyed_absorb, match_advance, keyed_state_bytes,
-                                   keyed_free, match_save,   match_restore};
+                                   keyed_free, match_save,   match_restore, keyed_rest};
     static const KeyedType keyed_type = {match_record, match_timer};
     const Match *match = node->match;
     Arena *arena = runtime->arena;

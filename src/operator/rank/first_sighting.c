@@ -52,7 +52,7 @@ static bool first_advance(Op *op, Timestamp watermark UNUSED, Error *err) { retu
 
 Op *first_to_come_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {first_push, keyed_absorb, first_advance, keyed_state_bytes,
-                                   keyed_free, keyed_save,   keyed_restore};
+                                   keyed_free, keyed_save,   keyed_restore, keyed_rest};
     static const KeyedType keyed_type = {first_record, first_expire};
     Keyed *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(self, &keyed_type, sizeof(bool), node->ttl != 0);
@@ -148,7 +148,7 @@ static bool horizon_advance(Op *op, Timestamp watermark, Error *err) { return ke
 
 Op *deduplicate_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {horizon_push, keyed_absorb, horizon_advance, keyed_state_bytes,
-                                   keyed_free,   keyed_save,   keyed_restore};
+                                   keyed_free,   keyed_save,   keyed_restore,   keyed_rest};
     static const KeyedType keyed_type = {horizon_record, horizon_forget};
     Keyed *self = op_new(runtime, &op_type, node, sizeof *self);
     keyed_init(self, &keyed_type, sizeof(Sightings), node->deduplication->on_watermark);

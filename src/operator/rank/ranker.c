@@ -180,7 +180,7 @@ static const Standings *choose_standings(const PlanNode *node) {
 
 Op *ranker_new(Runtime *runtime, const PlanNode *node) {
     static const OpType op_type = {ranker_push, keyed_absorb, ranker_advance, keyed_state_bytes,
-                                   keyed_free,  keyed_save,   keyed_restore};
+                                   keyed_free,  keyed_save,   keyed_restore,  keyed_rest};
     static const KeyedType keyed_type = {ranker_record, ranker_timer, ranker_marked};
     if (node->rank->kind == RANK_FIRST_TO_COME) return first_to_come_new(runtime, node);
     Ranker *self = op_new(runtime, &op_type, node, sizeof *self);
