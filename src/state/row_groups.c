@@ -9,7 +9,7 @@
 
 #include "column/row.h"
 
-enum { FIRST_ROWS = 8, INLINE_BYTES = 15, APART = 0xff };
+enum { FIRST_ROWS = 8, INLINE_BYTES = 15, APART = 0xff, LOOK_AHEAD = 16 };
 
 typedef struct {
     Ref values, nulls;
@@ -146,18 +146,19 @@ static inline Str text_of(const Heap *heap, const Text *text) {
 }
 
 static void store_text(Heap *heap, Ref cell, Str value) {
-    Text old = *(const Text *)heap_read(heap, cell), text = {.here = {{0}, (uint8_t)value.len}};
-    if (str_equal(text_of(heap, &old), value)) return;
-    if (old.here.len == APART) heap_release(heap, old.apart.block, old.apart.len);
+    const Text *old = heap_read(heap, cell);
+    if (str_equal(text_of(heap, old), value)) return;
+    if (old->here.len == APART) heap_release(heap, old->apart.block, old->apart.len);
+    Text *text = memset(heap_write(heap, cell), 0, sizeof *text);
+    char *bytes = text->here.bytes;
+    text->here.len = value.len > INLINE_BYTES ? APART : (uint8_t)value.len;
     if (value.len > INLINE_BYTES) {
         assert(value.len <= UINT32_MAX);
-        text.apart.block = heap_alloc(heap, value.len);
-        text.apart.len = (uint32_t)value.len;
-        text.here.len = APART;
+        text->apart.block = heap_alloc(heap, value.len);
+        text->apart.len = (uint32_t)value.len;
+        bytes = heap_write(heap, text->apart.block);
     }
-    if (value.len)
-        memcpy(value.len > INLINE_BYTES ? heap_write(heap, text.apart.block) : text.here.bytes, value.data, value.len);
-    memcpy(heap_write(heap, cell), &text, sizeof text);
+    if (value.len) memcpy(bytes, value.data, value.len);
 }
 
 const Column *row_groups_flatten(Arena *arena, const Batch *rows) {
@@ -168,23 +169,47 @@ const Column *row_groups_flatten(Arena *arena, const Batch *rows) {
     return flat;
 }
 
-void row_groups_set(RowGroups *self, size_t row, const Column *flat, size_t from) {
+/* Called with a constant layout. Updates land at random, so the cell of a later one is asked for early. */
+static inline __attribute__((always_inline)) void set_cells(RowGroups *self, size_t column, Layout layout,
+                                                            const Column *from, const RowMove *moves, size_t count) {
     static const Int128 zero;
-    Ref group = group_at(self, row);
-    size_t at = row % ROW_GROUP;
-    for (size_t i = 0; i < self->row->field_count; i++) {
-        Layout layout = layout_of(self, i);
-        if (layout == LAYOUT_NONE) continue;
-        size_t width = layout_width(layout);
-        bool is_null = column_is_null(&flat[i], from);
-        const void *value = is_null ? (const char *)&zero : (const char *)flat[i].data + from * width;
-        Ref values = read_part(self, group, i)->values;
+    size_t width = layout_width(layout), group_number = SIZE_MAX;
+    Ref group = 0;
+    Part part = {0};
+    for (size_t i = 0; i < count; i++) {
+        size_t row = moves[i].to, at = row % ROW_GROUP, later = i + LOOK_AHEAD < count ? moves[i + LOOK_AHEAD].to : row;
+        if (later / ROW_GROUP != row / ROW_GROUP)
+            prefetch(heap_read(&self->heap,
+                               read_part(self, group_at(self, later), column)->values + later % ROW_GROUP * width));
+        if (row / ROW_GROUP != group_number) {
+            group_number = row / ROW_GROUP;
+            group = group_at(self, row);
+            part = *read_part(self, group, column);
+        }
+        bool is_null = column_is_null(from, moves[i].from);
+        const void *value = is_null ? (const char *)&zero : (const char *)from->data + moves[i].from * width;
         if (layout == LAYOUT_STR)
-            store_text(&self->heap, values + at * width, is_null ? (Str){0} : *(const Str *)value);
+            store_text(&self->heap, part.values + at * width, is_null ? (Str){0} : *(const Str *)value);
         else
-            store_value(self, values, at, value, width);
-        if (layout == LAYOUT_I64 && !is_null) widen_range(self, group, i, value);
-        store_null(self, group, i, at, is_null);
+            store_value(self, part.values, at, value, width);
+        bool widens = layout == LAYOUT_I64 && !is_null &&
+                      (*(const int64_t *)value < part.least || *(const int64_t *)value > part.most);
+        if (widens) widen_range(self, group, column, value);
+        if (is_null || part.nulls) store_null(self, group, column, at, is_null);
+        if (widens || is_null) part = *read_part(self, group, column);
+    }
+}
+
+void row_groups_set(RowGroups *self, const Column *flat, const RowMove *moves, size_t count) {
+    for (size_t i = 0; count && i < self->row->field_count; i++) {
+        switch (layout_of(self, i)) {
+        case LAYOUT_BOOL: set_cells(self, i, LAYOUT_BOOL, &flat[i], moves, count); break;
+        case LAYOUT_I64: set_cells(self, i, LAYOUT_I64, &flat[i], moves, count); break;
+        case LAYOUT_I128: set_cells(self, i, LAYOUT_I128, &flat[i], moves, count); break;
+        case LAYOUT_F64: set_cells(self, i, LAYOUT_F64, &flat[i], moves, count); break;
+        case LAYOUT_STR: set_cells(self, i, LAYOUT_STR, &flat[i], moves, count); break;
+        default: break;
+        }
     }
 }
 

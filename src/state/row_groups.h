@@ -17,8 +17,12 @@ typedef struct {
 /* Columns as they are stored: those of a nested type have become BYTES, in key.h's encoding. */
 const Column *row_groups_flatten(Arena *arena, const Batch *rows);
 
+typedef struct {
+    size_t from, to; /* a row of a batch, and the one here that gets its values */
+} RowMove;
+
 size_t row_groups_add(RowGroups *self); /* the caller then sets its cells and words */
-void row_groups_set(RowGroups *self, size_t row, const Column *flat, size_t from);
+void row_groups_set(RowGroups *self, const Column *flat, const RowMove *moves, size_t count); /* in order */
 void row_groups_remove(RowGroups *self, size_t row); /* the last row takes its number */
 void row_groups_tidy(RowGroups *self);               /* after changes. Without rows, it frees the whole heap */
 

@@ -155,6 +155,8 @@ void row_table_apply(RowTable *table, Arena *scratch, const Batch *changes) {
     const Str *identities = has_index(shape) ? row_table_identities(shape, scratch, &rows) : NULL;
     uint64_t *hashes = ARENA_RAW(scratch, uint64_t, rows.len);
     for (size_t i = 0; identities && i < rows.len; i++) hashes[i] = hash_bytes(identities[i]);
+    RowMove *moves = ARENA_RAW(scratch, RowMove, rows.len); /* gathered, so that cells are set a column at a time */
+    size_t move_count = 0;
 
     for (size_t i = 0; i < rows.len; i++) {
         if (identities) look_ahead(table, hashes + i, rows.len - i);
@@ -162,13 +164,17 @@ void row_table_apply(RowTable *table, Arena *scratch, const Batch *changes) {
             assert(shape->updates && identities);
             bool is_replaced = shape->keyed && i + 1 < rows.len && batch_weight(&rows, i + 1) > 0 &&
                                str_equal(identities[i], identities[i + 1]);
-            if (!is_replaced) remove_newest(table, hashes[i], identities[i]);
+            if (is_replaced) continue;
+            row_groups_set(&table->rows, flat, moves, move_count);
+            move_count = 0;
+            remove_newest(table, hashes[i], identities[i]);
             continue;
         }
         size_t row = identities ? enter(table, hashes[i], identities[i]) : row_groups_add(&table->rows);
-        row_groups_set(&table->rows, row, flat, i);
+        moves[move_count++] = (RowMove){i, row};
         if (shape->timed) row_groups_set_word(&table->rows, watermark_word(shape), row, (uint64_t)rows.watermarks[i]);
     }
+    row_groups_set(&table->rows, flat, moves, move_count);
     row_groups_tidy(&table->rows);
     arena_rewind(scratch, mark);
 }
