@@ -4,12 +4,11 @@
 
 #include "log/change.h"
 
-void log_spare(Topic *topic, uint32_t number, int64_t offset) {
-    Partition *partition = partition_of(topic, number);
+void log_spare(Topic *topic, uint32_t partition, int64_t offset) {
+    int64_t *spared = &partition_of(topic, partition)->spared;
     const TopicConfig *config = &topic->config;
-    topic->log->untidy |=
-        offset > partition->spared && (config->retention_age || config->retention_bytes || config->compacted);
-    partition->spared = offset;
+    topic->log->untidy |= offset > *spared && (config->retention_age || config->retention_bytes || config->compacted);
+    *spared = offset;
 }
 
 size_t count_unspared(const Partition *partition, size_t count) {
