@@ -12,6 +12,7 @@ static const ConnectorType *const connectors[] = {
     &connector_filesystem,
     &connector_print,
     &connector_blackhole,
+    &connector_topic,
 };
 
 static const char flink_connectors[] = "datagen|dynamodb|elasticsearch-6|elasticsearch-7|faker|firehose|hbase-2.2|hive|"
@@ -200,9 +201,14 @@ const Decoder *table_decoder_new(Arena *arena, const TableSpec *table, const For
     return change_decoder_new(arena, format, &spec, table->declared->changelog == CHANGELOG_RETRACT, err);
 }
 
+/* Such as a server's view. */
+static bool has_no_connector(const TableSpec *table) {
+    return table->declared && table->declared->home && !connector_of(table->settings);
+}
+
 Source *source_open(Arena *arena, StandardInput *input, const TableSpec *table, Error *err) {
-    Choice choice;
-    if (!choose(table, &choice, err)) return NULL;
+    Choice choice = {0};
+    if (!has_no_connector(table) && !choose(table, &choice, err)) return NULL;
     StandIns *stand_ins = table->stand_ins;
     if (stand_ins && stand_ins->covers(stand_ins, table))
         return stand_ins->source_open(stand_ins, arena, table, choice.format, err);
@@ -213,10 +219,10 @@ Source *source_open(Arena *arena, StandardInput *input, const TableSpec *table, 
 }
 
 Sink *sink_open(Arena *arena, const TableSpec *table, bool overwrite, Error *err) {
-    Choice choice;
-    if (!choose(table, &choice, err)) return NULL;
     StandIns *stand_ins = table->stand_ins;
     if (stand_ins && stand_ins->covers(stand_ins, table)) return stand_ins->sink_open(stand_ins, arena, table, err);
+    Choice choice;
+    if (!choose(table, &choice, err)) return NULL;
     const ConnectorType *connector = choice.connector;
     if (!connector->sink_open) {
         error_set(err, ERR_USAGE, "table \"%.*s\" cannot be written: the %s connector only reads", STR_ARG(table->name),

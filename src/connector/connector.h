@@ -17,7 +17,7 @@ typedef struct {
     const Zone *zone;
     bool inferred;
     const PlanTable *declared; /* its key, whether it updates, its delivery; may be NULL */
-    StandIns *stand_ins;       /* NULL outside a test */
+    StandIns *stand_ins;       /* may be NULL */
     bool revises;              /* for a sink: a row may correct an earlier one */
     bool continues;            /* for standard output: an earlier run has written its header */
     Disk *disk;                /* for a sink's files */
@@ -31,13 +31,24 @@ typedef struct StandardInput StandardInput;
 StandardInput *standard_input_new(void);
 void standard_input_free(StandardInput *input);
 
+/* What a topic knows of a record. */
+typedef struct {
+    int64_t offset;
+    Timestamp time, arrival;
+} RecordStamp;
+
 /* A run of whole records from one partition, and how to decode it. Any thread may do that. */
 typedef struct {
     Str data; /* followed by FORMAT_PADDING readable bytes */
     const StreamLayout *layout;
-    uint32_t lines_before; /* line ends between the chunk before and this one, as in a header */
-    bool last;             /* the partition ends with it; it may then be empty */
-    uint64_t first_line;   /* from 1, where a partition has several files; 0 if the lines just go on */
+    uint32_t lines_before;     /* line ends between the chunk before and this one, as in a header */
+    bool last;                 /* the partition ends with it; it may then be empty */
+    uint64_t first_line;       /* from 1, where a partition has several files; 0 if the lines just go on */
+    const RecordStamp *stamps; /* from a topic: one for each line */
+    Timestamp arrival;         /* likewise: that of the last; 0 if rows arrive as they are read */
+    bool drains;               /* the partition has nothing more for now */
+    bool has_watermark;        /* the partition's watermark is at least the next once the chunk is read */
+    Timestamp watermark;
 } Chunk;
 
 typedef struct {
@@ -76,6 +87,8 @@ typedef struct {
     bool (*refetch)(Source *source, size_t partition, Str note, Pool *pool, Chunk chunks[], size_t *count, Error *err);
     /* After recovery: a file that has appeared or grown, and whose new rows will not be read; or NULL. May be NULL. */
     const char *(*left_out)(Source *source);
+    /* Whether a partition that gave nothing is at its true end, and so may become idle. NULL if it always is. */
+    bool (*is_silent)(const Source *source, size_t partition);
 } SourceType;
 
 /* Each connector's own struct begins with this. */
@@ -87,6 +100,7 @@ struct Source {
     bool fresh;                       /* its rows arrive as they are read, as a pipe's do and a file's do not */
     bool kept;                        /* it may be gone at recovery, so its notes hold the input itself */
     bool grows;                       /* it has `discover`, and never ends */
+    bool mid_commit;                  /* what it has given so far is only part of what belongs together */
     bool single;                      /* it grows, but never past one partition */
     int watch;                        /* if it grows: what becomes readable when `discover` has news, or -1 */
     Buf woken; /* likewise, of uint32_t: partitions worth another fetch. The job empties it after each `discover` */
@@ -132,13 +146,14 @@ struct Sink {
     const SinkType *type;
     const char *file;         /* the one file that it will publish, if the user named that */
     const char *typical_part; /* or else, if it publishes into a folder, a path such as its files have */
-    bool reader_gone;         /* the other end of a pipe was closed, so the job may as well end */
-    bool has_complete;        /* for `publish`; a write may set it too */
-    bool has_unsaved;         /* set for `restore`: there is output from after what was saved */
-    Timestamp roll_at;        /* set by `roll`: when a file will be due, or TIME_NEVER */
+    bool in_store;     /* what it is written commits with the step, so it needs only `encode`, `write` and `close` */
+    bool reader_gone;  /* the other end of a pipe was closed, so the job may as well end */
+    bool has_complete; /* for `publish`; a write may set it too */
+    bool has_unsaved;  /* set for `restore`: there is output from after what was saved */
+    Timestamp roll_at; /* set by `roll`: when a file will be due, or TIME_NEVER */
 };
 
-/* What a test puts in the place of some tables' connectors. */
+/* What a test puts in the place of some tables' connectors, or a server in that of the tables that have a `home`. */
 struct StandIns {
     /* Given each table as it is declared. It may rewrite the options of one that it is to stand in for. */
     void (*adopt)(StandIns *self, Arena *arena, Str name, Settings *settings);

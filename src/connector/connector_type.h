@@ -21,7 +21,7 @@ typedef struct {
     Sink *(*sink_open)(Arena *arena, const TableSpec *table, const FormatType *format, bool overwrite, Error *err);
 } ConnectorType;
 
-extern const ConnectorType connector_filesystem, connector_print, connector_blackhole;
+extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic;
 
 static inline FormatSpec table_format_spec(const TableSpec *table) {
     const PlanTable *declared = table->declared;

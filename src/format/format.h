@@ -55,7 +55,9 @@ typedef struct {
 } BadRecord;
 
 typedef struct {
-    Batch rows;          /* a column for each field of the row type; strings may borrow from the input */
+    /* A column for each field of the row type; strings may borrow from the input. Rows that a server has kept as rows
+     * have no places, and may have offsets and watermarks of their own. */
+    Batch rows;
     RecordPlace *places; /* one for each row */
     BadRecord *bad;      /* in order; these have no row */
     size_t bad_count;

@@ -1,6 +1,8 @@
-/* arrival.c: metadata columns and 'max-future'. A row arrives at the clock reading of the step that reads it. */
+/* arrival.c: metadata columns and 'max-future'. A topic knows when each of its records arrived. Any other
+ * row arrives at the clock reading of the step that reads it. */
 #include "job/arrival.h"
 
+#include "base/list.h"
 #include "column/time_text.h"
 #include "connector/partitioning.h"
 
@@ -11,9 +13,26 @@ void arrival_add_folders(Piece *piece, Arena *arena) {
     partitioning_put_back(source->partitioning, arena, path, &piece->decoded);
 }
 
+static const RecordStamp *stamp_of(const Piece *piece, int64_t offset) {
+    size_t line;
+    BISECT(line, piece->decoded.lines, piece->chunk.stamps[line].offset >= offset);
+    return &piece->chunk.stamps[line];
+}
+
+static Column stamped_times(const Piece *piece, Arena *arena, MetadataKind kind, const Type *type, const Batch *rows) {
+    Column times = column_raw(arena, type, rows->len);
+    for (size_t row = 0; row < rows->len; row++) {
+        const RecordStamp *stamp = stamp_of(piece, rows->offsets[row]);
+        column_i64(&times)[row] = time_truncate(kind == METADATA_ARRIVAL ? stamp->arrival : stamp->time, 3);
+    }
+    return times;
+}
+
 static Column metadata_column(const Piece *piece, Lane *lane, MetadataKind kind, const Type *type, const Batch *rows) {
     if (type->kind == TYPE_UNUSED) return (Column){.type = type, .len = rows->len};
     if (kind == METADATA_OFFSET) return (Column){type, rows->len, .data = (void *)rows->offsets};
+    if (piece->chunk.stamps && (kind == METADATA_ARRIVAL || kind == METADATA_TIMESTAMP))
+        return stamped_times(piece, lane->eval.arena, kind, type, rows);
     const Source *source = piece->reader->source;
     const char *path = source->type->partition_name(source, piece->partition), *slash = strrchr(path, '/');
     Str text = str_of(kind == METADATA_FILE_NAME && slash ? slash + 1 : path);
@@ -44,22 +63,26 @@ static void describe_future(const Reader *reader, Lane *lane, Timestamp time, Ti
                              "'divert'.");
 }
 
-bool arrival_check_times(const Reader *reader, Lane *lane, Batch *rows) {
+bool arrival_check_times(const Piece *piece, Lane *lane, Batch *rows) {
+    const Reader *reader = piece->reader;
     if (reader->policy.max_future < 0) return true;
     Column times;
     if (!op_evaluate(reader->scans[0], lane, &reader->plan->event_time, 1, rows, &times)) return false;
     /* The usual limit for a time without a zone allows for any zone. One that was asked for goes by the job's. */
     bool local = times.type->kind == TYPE_TIMESTAMP && settings_find(&reader->plan->table->settings, "max-future");
-    Timestamp now = lane->eval.now,
-              limit = (local ? zone_to_local(reader->zone, now) : now) + reader->policy.max_future;
+    int64_t allowed = reader->policy.max_future;
+    if (local) allowed += zone_to_local(reader->zone, lane->eval.now) - lane->eval.now;
+    Timestamp earliest = piece->chunk.stamps ? piece->chunk.stamps[0].arrival : lane->eval.now;
     uint32_t *kept = ARENA_RAW(lane->eval.arena, uint32_t, rows->len);
     size_t count = 0;
     for (size_t row = 0; row < rows->len; row++) {
-        if (column_i64(&times)[row] <= limit || column_is_null(&times, row)) {
+        Timestamp time = column_i64(&times)[row], arrival = earliest;
+        if (time > arrival + allowed && piece->chunk.stamps) arrival = stamp_of(piece, rows->offsets[row])->arrival;
+        if (time <= arrival + allowed || column_is_null(&times, row)) {
             kept[count++] = (uint32_t)row;
             continue;
         }
-        describe_future(reader, lane, column_i64(&times)[row], now);
+        describe_future(reader, lane, time, arrival);
         if (!op_reject(reader->scans[0], lane, rows, row)) return false;
     }
     if (count < rows->len) *rows = batch_gather(lane->eval.arena, rows, kept, count);

@@ -8,4 +8,4 @@ void arrival_add_folders(Piece *piece, Arena *arena);
 /* Appends the table's metadata columns to the stored ones. */
 void arrival_add_metadata(const Piece *piece, Lane *lane, Batch *rows);
 /* Rejects the rows that are dated beyond 'max-future', and leaves the others. */
-bool arrival_check_times(const Reader *reader, Lane *lane, Batch *rows);
+bool arrival_check_times(const Piece *piece, Lane *lane, Batch *rows);

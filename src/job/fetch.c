@@ -96,7 +96,7 @@ static bool fetch_waiting(Intake *intake, Error *err) {
     const Piece *last = NULL;
     for (Reader *reader; room_left(intake) && (reader = furthest_behind(intake));) {
         bool unseen = reader->plan->watermark && reader_watermark(reader) == TIME_BEGINNING;
-        if (last && (reader_is_live(reader) || !(unseen || last->chunk.last))) break;
+        if (last && !last->chunk.drains && (reader_is_live(reader) || !(unseen || last->chunk.last))) break;
         size_t partition = reader_take(reader), count;
         bool glance = unseen && reader->waiting_count;
         if (!fetch_from(intake, reader, partition, glance ? GLANCE_BYTES : CHUNK_BYTES, glance ? 1 : room_left(intake),
@@ -115,7 +115,7 @@ static bool fetch_waiting(Intake *intake, Error *err) {
             continue;
         }
         last = &intake->pieces[intake->piece_count - 1];
-        if (!glance && !last->chunk.last) break;
+        if (!glance && !last->chunk.last && !last->chunk.drains) break;
     }
     return true;
 }
@@ -143,7 +143,11 @@ static bool has_woken(const Intake *intake, const Reader *reader, size_t dry) {
 }
 
 static void stay_dry(Intake *intake, Reader *reader, size_t partition, bool is_silent, bool *due) {
-    if (is_silent && reader_idle_at(reader, partition) <= intake->runtime->now) {
+    const Source *source = reader->source;
+    bool overdue = is_silent && reader_idle_at(reader, partition) <= intake->runtime->now;
+    if (overdue && source->type->is_silent && !source->type->is_silent(source, partition)) {
+        reader->partitions[partition].heard = intake->runtime->now;
+    } else if (overdue) {
         *due = reader->partitions[partition].idle = true;
         step_input_open(intake, EVENT_IDLE, reader, partition);
         step_input_close(intake, true);

@@ -3,7 +3,8 @@
 
 bool following_covers(const Intake *intake, const char *path) {
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
-        if (reader->source->grows && path_covers(connector_path(&reader->plan->table->settings), str_of(path)))
+        if (reader->source->grows && !reader->plan->table->home &&
+            path_covers(connector_path(&reader->plan->table->settings), str_of(path)))
             return true;
     return false;
 }

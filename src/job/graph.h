@@ -4,7 +4,7 @@
 #include "job/reports.h"
 #include "job/writer.h"
 
-typedef struct {
+struct Graph {
     const JobConfig *config;
     JobStats *stats;
     Runtime runtime;
@@ -14,7 +14,7 @@ typedef struct {
     size_t op_count;
     Writers writers;
     Outlets outlets;
-} Graph;
+};
 
 /* The sources come first, since a recovery may change their partitions and the rest depends on those. Call graph_close
  * even if these fail. */

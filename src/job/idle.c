@@ -52,6 +52,7 @@ static Timestamp idle_watermark(const Intake *intake, const Reader *idle, bool *
         if (reader->leader != idle->leader || !reader->plan->watermark || !reader_is_live(reader)) continue;
         Timestamp own = active_watermark(reader);
         active = MIN(active, own);
+        if (reader != idle && reader->lead >= TIMESTAMP_MAX) continue; /* a view whose job has ended */
         furthest = MAX(furthest, reader->lead + (advances(reader) ? intake->runtime->now - reader->heard : 0));
         advancing |= advances(reader);
     }
@@ -60,6 +61,7 @@ static Timestamp idle_watermark(const Intake *intake, const Reader *idle, bool *
 }
 
 void idle_set_promises(Intake *intake) {
+    if (intake->holds_time) return;
     if (intake->reader_count && !intake->readers->leader) form_groups(intake);
     for (Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++) {
         Timestamp watermark = active_watermark(reader);

@@ -2,6 +2,7 @@
  * and watermark from chunk to chunk, so that a file read by many threads behaves as if one had read it. */
 #include "job/intake.h"
 
+#include "base/list.h"
 #include "job/arrival.h"
 #include "job/reports.h"
 
@@ -42,16 +43,26 @@ static bool decode_piece(void *context, Lane *lane) {
 
 static Provenance place_in(const Piece *piece, RecordPlace place) {
     const Source *source = piece->reader->source;
-    return (Provenance){piece->reader, source->type->partition_name(source, piece->partition),
+    return (Provenance){piece->reader,
+                        source->type->partition_name(source, piece->partition),
                         piece->first_line + place.line,
-                        str_slice(piece->chunk.data, place.start, place.start + place.len)};
+                        str_slice(piece->chunk.data, place.start, place.start + place.len),
+                        piece->chunk.stamps ? &piece->chunk.stamps[place.line] : NULL,
+                        piece->partition};
+}
+
+static int64_t offset_of(const Piece *piece, size_t row) {
+    const RecordStamp *stamps = piece->chunk.stamps;
+    return stamps ? stamps[piece->decoded.places[row].line].offset : piece->first_offset + (int64_t)row;
 }
 
 Provenance intake_locate(const Intake *intake, RowOrder row) {
     if (row.origin >> 32 >= intake->reader_count) return (Provenance){0};
     for (const Piece *piece = intake->pieces; piece < intake->pieces + intake->piece_count; piece++) {
-        uint64_t index = (uint64_t)(row.offset - piece->first_offset);
-        if (piece->reader->origin + piece->partition == row.origin && index < piece->decoded.rows.len)
+        if (piece->reader->origin + piece->partition != row.origin || !piece->decoded.places) continue;
+        size_t index;
+        BISECT(index, piece->decoded.rows.len, offset_of(piece, index) >= row.offset);
+        if (index < piece->decoded.rows.len && offset_of(piece, index) == row.offset)
             return place_in(piece, piece->decoded.places[index]);
     }
     return (Provenance){.reader = &intake->readers[row.origin >> 32]};
@@ -101,6 +112,16 @@ static void note_values(const Reader *reader, const Batch *rows) {
     }
 }
 
+static const int64_t *number_piece(const Piece *piece, Arena *arena) {
+    const Decoded *decoded = &piece->decoded;
+    if (decoded->rows.offsets) return decoded->rows.offsets;
+    int64_t *offsets = ARENA_RAW(arena, int64_t, decoded->rows.len);
+    for (size_t i = 0; i < decoded->rows.len; i++) offsets[i] = offset_of(piece, i);
+    for (size_t i = 1; decoded->rows.weights && i < decoded->rows.len; i++) /* an update's two halves are one record */
+        if (decoded->places[i].start == decoded->places[i - 1].start) offsets[i] = offsets[i - 1];
+    return offsets;
+}
+
 static bool compute_piece(void *context, Lane *lane) {
     Intake *intake = context;
     Piece *piece = &intake->pieces[lane->index];
@@ -111,34 +132,31 @@ static bool compute_piece(void *context, Lane *lane) {
         describe(bad, &lane->error);
         reports_divert(intake->reports, lane, &place, NULL, NULL, 0);
     }
-    piece->watermark = TIME_BEGINNING;
+    piece->watermark = piece->chunk.has_watermark ? piece->chunk.watermark : TIME_BEGINNING;
     Batch rows = piece->decoded.rows;
     if (!rows.len) return true;
     note_values(piece->reader, &rows);
 
-    int64_t *offsets = ARENA_RAW(arena, int64_t, rows.len);
-    for (size_t i = 0; i < rows.len; i++) offsets[i] = piece->first_offset + (int64_t)i;
-    for (size_t i = 1; rows.weights && i < rows.len; i++) /* an update's two halves are one record */
-        if (piece->decoded.places[i].start == piece->decoded.places[i - 1].start) offsets[i] = offsets[i - 1];
-    rows.offsets = rows.watermarks = offsets; /* the watermarks are not known yet, and nothing reads them */
+    rows.offsets = number_piece(piece, arena);
+    if (!rows.watermarks) rows.watermarks = rows.offsets; /* they are not known yet, and nothing reads them */
     rows.origin = piece->reader->origin + piece->partition;
     size_t count = plan->row->field_count;
     Expr **exprs = memcpy(ARENA_RAW(arena, Expr *, count + 1), plan->columns, count * sizeof(Expr *));
-    exprs[count] = plan->watermark;
+    exprs[count] = plan->table->view ? NULL : plan->watermark;
     Column *columns = ARENA_RAW(arena, Column, count + 1);
     const Op *scan = piece->reader->scans[0];
     if (!op_enforce_not_null(scan, lane, plan->table, &rows)) return false;
     arrival_add_metadata(piece, lane, &rows);
-    if (!arrival_check_times(piece->reader, lane, &rows) || !op_evaluate(scan, lane, exprs, count + 1, &rows, columns))
+    if (!arrival_check_times(piece, lane, &rows) || !op_evaluate(scan, lane, exprs, count + 1, &rows, columns))
         return false;
     rows.columns = columns;
     rows.column_count = count;
     piece->rows = rows;
     piece->proposals = columns[count];
-    if (!plan->watermark) return true;
+    if (!exprs[count]) return true;
 
     const Timestamp *proposed = column_i64(&piece->proposals);
-    Timestamp greatest = TIME_BEGINNING;
+    Timestamp greatest = piece->watermark;
     for (size_t i = 0; i < rows.len; i++)
         if (column_valid(&piece->proposals, i)) greatest = MAX(greatest, proposed[i]);
     piece->watermark = greatest;
@@ -153,10 +171,12 @@ static void carry_watermarks(Intake *intake) {
         for (size_t i = 0; i < piece->reader->scan_count; i++)
             piece->reader->scans[i]->reached = MAX(piece->reader->scans[i]->reached, partition->watermark);
         piece->watermark = before;
+        bool is_first = piece->reader->lead == TIME_BEGINNING;
         piece->reader->lead = MAX(piece->reader->lead, partition->watermark);
         if (reader_is_live(piece->reader)) {
-            piece->reader->heard = partition->heard =
-                piece->chunk.data.len ? intake->runtime->now : piece->reader->heard;
+            Timestamp heard = piece->chunk.arrival ? piece->chunk.arrival : intake->runtime->now;
+            partition->heard = piece->chunk.data.len ? heard : piece->reader->heard;
+            piece->reader->heard = is_first ? partition->heard : MAX(piece->reader->heard, partition->heard);
             partition->turn = intake->steps;
             partition->idle = false;
         }
@@ -166,16 +186,24 @@ static void carry_watermarks(Intake *intake) {
     }
 }
 
-static bool push_piece(void *context, Lane *lane) {
-    Piece *piece = &((Intake *)context)->pieces[lane->index];
-    Arena *arena = lane->eval.arena;
-    const Timestamp *proposed = piece->proposals.data;
-    Timestamp *watermarks = ARENA_RAW(arena, Timestamp, piece->rows.len), watermark = piece->watermark;
+static const Timestamp *row_watermarks(const Intake *intake, const Piece *piece, Arena *arena) {
+    if (piece->decoded.rows.watermarks && !intake->holds_time) return piece->rows.watermarks;
+    bool unjudged = intake->holds_time || piece->reader->plan->table->view;
+    const Timestamp *proposed = unjudged ? NULL : piece->proposals.data;
+    Timestamp *watermarks = ARENA_RAW(arena, Timestamp, piece->rows.len);
+    Timestamp watermark = unjudged ? TIME_BEGINNING : piece->watermark;
     for (size_t i = 0; i < piece->rows.len; i++) {
         watermarks[i] = watermark;
         if (proposed && column_valid(&piece->proposals, i)) watermark = MAX(watermark, proposed[i]);
     }
-    piece->rows.watermarks = watermarks;
+    return watermarks;
+}
+
+static bool push_piece(void *context, Lane *lane) {
+    Intake *intake = context;
+    Piece *piece = &intake->pieces[lane->index];
+    Arena *arena = lane->eval.arena;
+    piece->rows.watermarks = row_watermarks(intake, piece, arena);
 
     for (size_t start = 0, len; start < piece->rows.len; start += len) {
         len = piece->rows.len - start < 2 * BATCH_ROWS ? piece->rows.len - start : BATCH_ROWS;
@@ -194,6 +222,12 @@ bool intake_backlog_goes_on(Intake *intake) {
     if (intake->piece_count < 2 || intake->step_rows || intake->failure.code) return false;
     const Piece *last = &intake->pieces[intake->piece_count - 1];
     return last->reader->plan->table->bounded && !last->chunk.last && ++intake->loads % LOADS_PER_STEP != 0;
+}
+
+bool intake_is_mid_commit(const Intake *intake) {
+    for (size_t i = 0; i < intake->reader_count; i++)
+        if (intake->readers[i].source->mid_commit) return true;
+    return false;
 }
 
 static bool share_pieces(Intake *intake, LaneTask task, Error *err) {

@@ -37,8 +37,9 @@ typedef struct {
     bool records; /* step_input.h */
     Buf record;
     size_t event_start, note_start;
-    bool replaying; /* the readers' lists are not kept up */
-    Error failure;  /* a record that stops the job, once the rows before it have had their effect */
+    bool holds_time; /* no watermark moves, and so no row is late */
+    bool replaying;  /* the readers' lists are not kept up */
+    Error failure;   /* a record that stops the job, once the rows before it have had their effect */
 } Intake;
 
 /* Its runtime and reports must be set. Call intake_free even if this fails. */
@@ -51,6 +52,7 @@ static inline bool intake_is_stopping(const Intake *intake) { return intake->con
 bool intake_decode(Intake *intake, Error *err);
 bool intake_push(Intake *intake, Error *err);
 bool intake_backlog_goes_on(Intake *intake);
+bool intake_is_mid_commit(const Intake *intake);
 void intake_release(Intake *intake); /* the step is over */
 void intake_take_stock(const Intake *intake, JobStats *stats);
 void intake_find_empty_columns(const Intake *intake, JobStats *stats); /* once, at the end */
@@ -63,6 +65,8 @@ typedef struct {
     const char *file;     /* NULL for one that was read in an earlier step */
     uint64_t line;
     Str record;
+    const RecordStamp *stamp; /* instead of the file and line, for a row of a topic */
+    size_t partition;
 } Provenance;
 
 Provenance intake_locate(const Intake *intake, RowOrder row);

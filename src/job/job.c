@@ -11,9 +11,10 @@ enum {
     BUSY_PIPE_BYTES = 32 << 10,
     REFILL_MICROS = 1000,  /* for the writer of a pipe that was full to go on */
     ERRAND_MICROS = 20000, /* between looks at a snapshot that is being stored, when there is nothing else to do */
+    SYNC_MICROS = 1000,    /* likewise at a sync, for a job that must not wait for one */
 };
 
-typedef struct {
+struct Job {
     Graph graph;
     JobStore *store;
     Keeper keeper; /* only with a store */
@@ -22,7 +23,7 @@ typedef struct {
     int64_t interval; /* 0 for real time */
     bool in_batch;
     Timestamp next_batch, refilled_by;
-} Job;
+};
 
 Str job_identity(Arena *arena, const JobStore *store, size_t stream) {
     return arena_printf(arena, "%016" PRIx64, store->identity + stream);
@@ -33,8 +34,10 @@ static Timestamp now_of(const Job *job) { return job->graph.config->clock->now(j
 /* How long the job may wait for input before it has something else to do. */
 static Timestamp patience(const Job *job) {
     const Outlets *outlets = &job->graph.outlets;
-    if (outlets_await_sync(outlets) || job->keeper.phase == KEEPER_PINNED) return TIME_BEGINNING;
-    Timestamp due = outlets_due(outlets);
+    bool hosted = job->graph.config->hosted;
+    if (outlets_await_sync(outlets) || job->keeper.phase == KEEPER_PINNED)
+        return hosted ? now_of(job) + SYNC_MICROS : TIME_BEGINNING;
+    Timestamp due = MIN(outlets_due(outlets), hosted ? keeper_due(&job->keeper) : TIME_NEVER);
     return job->keeper.phase == KEEPER_STORING ? MIN(due, now_of(job) + ERRAND_MICROS) : due;
 }
 
@@ -76,28 +79,26 @@ static bool follow_up(Job *job, bool stepped, Error *err) {
     JobStore *store = job->store;
     if (store) {
         bool owed = outlets_await_sync(&graph->outlets) || job->keeper.phase == KEEPER_PINNED;
-        bool wait = !stepped || blocks_in_fetch(&graph->intake);
+        bool wait = !graph->config->hosted && (!stepped || blocks_in_fetch(&graph->intake));
         if (!(owed ? store->sync(store, wait, err) : store->tend(store, err))) return false;
         if (!keeper_tend(&job->keeper, err)) return false;
     }
     return outlets_deliver(&graph->outlets, now_of(job), err);
 }
 
-static bool take_steps(Job *job, Error *err) {
+bool job_is_done(const Job *job) { return job->graph.stats->finished_earlier || writers_are_done(&job->graph.writers); }
+
+static bool take_turn(Job *job, bool *stepped, Error *err) {
     Graph *graph = &job->graph;
     const JobObserver *observer = &graph->config->observer;
-    while (!writers_are_done(&graph->writers) && !intake_is_stopping(&graph->intake)) {
-        bool due = false;
-        if (!(job->interval ? fetch_for_batch(job, &due, err) : fetch_pieces(&graph->intake, patience(job), &due, err)))
-            return false;
-        if ((due && !take_step(job, err)) || !follow_up(job, due, err)) return false;
-        if (due) observer->stepped(observer->context, graph->stats);
-        if (graph->intake.failure.code && !writers_are_done(&graph->writers)) {
-            *err = graph->intake.failure;
-            return false;
-        }
-    }
-    return true;
+    if (!(job->interval ? fetch_for_batch(job, stepped, err)
+                        : fetch_pieces(&graph->intake, patience(job), stepped, err)))
+        return false;
+    if ((*stepped && !take_step(job, err)) || !follow_up(job, *stepped, err)) return false;
+    if (*stepped) observer->stepped(observer->context, graph->stats);
+    if (!graph->intake.failure.code || job_is_done(job)) return true;
+    *err = graph->intake.failure;
+    return false;
 }
 
 static bool finish(Job *job, Error *err) {
@@ -105,15 +106,15 @@ static bool finish(Job *job, Error *err) {
     if (!outlets_wind_up(&job->graph.outlets, ROLL_END, now_of(job), err)) return false;
     if (!job->store) return true;
     job->graph.stats->stopped = outlets_lack_a_reader(&job->graph.outlets); /* its rows wait for the next run */
-    return job->graph.stats->stopped ? keeper_snapshot_now(&job->keeper, err)
-                                     : recovery_mark_finished(&job->keeper, err);
+    bool keeps_state = job->graph.stats->stopped || job->graph.config->hosted;
+    return keeps_state ? keeper_snapshot_now(&job->keeper, err) : recovery_mark_finished(&job->keeper, err);
 }
 
 /* Open windows stay open. The snapshot leaves nothing to replay, so another version of weir can go on from it. */
 static bool stop(Job *job, Error *err) {
     job->graph.stats->stopped = true;
-    return (!job->graph.runtime.more_follows || take_step(job, err)) &&
-           outlets_wind_up(&job->graph.outlets, ROLL_STOP, now_of(job), err) &&
+    bool owes_rows = job->graph.runtime.more_follows && !job->graph.config->hosted; /* a server shows whole commits */
+    return (!owes_rows || take_step(job, err)) && outlets_wind_up(&job->graph.outlets, ROLL_STOP, now_of(job), err) &&
            (!job->store || keeper_snapshot_now(&job->keeper, err));
 }
 
@@ -139,31 +140,61 @@ static void size_up(Job *job) {
     intake->control->is_live = live;
 }
 
-static bool run(Job *job, const Plan *plan, Error *err) {
+static bool resume(Job *job, const Plan *plan, Error *err) {
     Graph *graph = &job->graph;
     size_up(job);
     if (!(job->store ? recovery_resume(&job->keeper, graph, plan, err) : graph_build(graph, plan, err))) return false;
     intake_take_stock(&graph->intake, graph->stats);
-    if (!take_steps(job, err)) {
-        fail(job, err);
-        return false;
-    }
+    return true;
+}
+
+Job *job_open(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err) {
+    *stats = (JobStats){.finished_earlier = config->store && recovery_has_finished(config->store)};
+    Job *job = ARENA_NEW(arena, Job);
+    job->store = config->store;
+    job->interval = config->hosted ? 0 : plan->trigger_interval;
+    job->next_batch = job->refilled_by = TIME_BEGINNING;
+    if (graph_open_sources(&job->graph, arena, plan, config, stats, err) &&
+        (stats->finished_earlier ? recovery_check_finished(&job->graph, err) : resume(job, plan, err)))
+        return job;
+    job_close(job);
+    return NULL;
+}
+
+bool job_turn(Job *job, bool *stepped, Error *err) {
+    *stepped = false;
+    if (take_turn(job, stepped, err)) return true;
+    fail(job, err);
+    return false;
+}
+
+bool job_snapshot(Job *job, Error *err) { return keeper_snapshot_now(&job->keeper, err); }
+
+bool job_wind_up(Job *job, Error *err) {
+    const Graph *graph = &job->graph;
+    if (graph->stats->finished_earlier) return true;
     /* Without a store, a job whose reader has gone has done all that it ever will. */
     bool ended = job->store ? writers_have_ended(&graph->writers) : writers_are_done(&graph->writers);
     return ended ? finish(job, err) : stop(job, err);
 }
 
+void job_close(Job *job) {
+    JobControl *control = job->graph.config->control;
+    if (control) control->can_stop = control->is_live = false;
+    keeper_close(&job->keeper);
+    graph_close(&job->graph);
+}
+
+Graph *job_graph(Job *job) { return &job->graph; }
+
 bool job_run(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err) {
     *stats = (JobStats){.finished_earlier = config->store && recovery_has_finished(config->store)};
     if (stats->finished_earlier && config->store->superseded) return true;
-    Job *job = ARENA_NEW(arena, Job);
-    job->store = config->store;
-    job->interval = plan->trigger_interval;
-    job->next_batch = job->refilled_by = TIME_BEGINNING;
-    bool ok = graph_open_sources(&job->graph, arena, plan, config, stats, err) &&
-              (stats->finished_earlier ? recovery_check_finished(&job->graph, err) : run(job, plan, err));
-    if (config->control) config->control->can_stop = config->control->is_live = false;
-    keeper_close(&job->keeper);
-    graph_close(&job->graph);
+    Job *job = job_open(arena, plan, config, stats, err);
+    if (!job) return false;
+    bool ok = true, stepped;
+    while (ok && !job_is_done(job) && !intake_is_stopping(&job->graph.intake)) ok = job_turn(job, &stepped, err);
+    ok = ok && job_wind_up(job, err);
+    job_close(job);
     return ok;
 }

@@ -9,12 +9,15 @@
 #include "connector/connector.h"
 #include "job/store.h"
 #include "plan/plan.h"
+#include "state/image.h"
 
 /* A file that lists rows which were set aside, as JSON Lines. */
 typedef struct {
     const char *path; /* NULL when nobody asked for it */
     FILE *file;       /* the first job opens it, and the caller closes it */
     bool brief;       /* each line is just the table, the record and any error, for people to read */
+    Sink *sink; /* or else a server's own, which gets each line as a row of weir.late_rows or weir.rejected_rows */
+    Str job;    /* its name, for those */
 } RowList;
 
 typedef struct {
@@ -51,8 +54,17 @@ typedef struct {
     atomic_bool can_stop; /* set while a job runs that has a store or never ends */
     atomic_bool is_live;  /* set while a job runs whose input is live */
     atomic_bool stopping;
-    int stop_signal; /* a descriptor that is readable once `stopping` is set */
+    atomic_bool cancelled; /* the job fails, even in the midst of a step */
+    int stop_signal;       /* a descriptor that is readable once `stopping` is set, or -1 */
 } JobControl;
+
+/* State that the job's owner keeps, and that goes into the job's snapshots. */
+typedef struct {
+    void *context;
+    void (*save)(void *context, Image *image);
+    void (*restore)(void *context, ImageReader *reader);
+    void (*stored)(void *context); /* what was last saved or restored is safe, and no earlier state will be needed */
+} JobAnnex;
 
 typedef struct {
     Pool *pool;
@@ -60,11 +72,15 @@ typedef struct {
     ResultFormat format;
     StandardInput *input;
     Clock *clock;
-    Disk *disk;          /* for sinks */
-    JobStore *store;     /* NULL if the job is not to be resumed */
-    JobControl *control; /* may be NULL */
-    StandIns *stand_ins; /* NULL outside a test */
-    size_t memory;       /* the most bytes of state; 0 for no limit */
+    Disk *disk;              /* for sinks */
+    JobStore *store;         /* NULL if the job is not to be resumed */
+    JobControl *control;     /* may be NULL */
+    StandIns *stand_ins;     /* may be NULL */
+    Sink *result;            /* if set, it gets the rows of a bare SELECT */
+    JobAnnex annex;          /* may be zeroed */
+    bool hosted;             /* a server calls job_turn, and sees to syncs and micro-batches */
+    size_t memory;           /* the most bytes of state; 0 for no limit */
+    const char *memory_name; /* of the option that sets it; NULL for --memory */
     RowList *late, *rejected;
     JobObserver observer;
 } JobConfig;
@@ -76,3 +92,15 @@ Str job_identity(Arena *arena, const JobStore *store, size_t stream); /* for Tab
 
 /* With a store it first recovers. `stats` is filled even on failure, and points into the arena. */
 bool job_run(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err);
+
+/* The same in parts, for a caller that has other things to do. The clock's `wait` learns when a turn is next due. */
+typedef struct Job Job;
+typedef struct Graph Graph;
+
+Job *job_open(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err);
+bool job_turn(Job *job, bool *stepped, Error *err); /* at most one step. After a failure it can only be closed */
+bool job_is_done(const Job *job);
+bool job_snapshot(Job *job, Error *err); /* and waits for it */
+bool job_wind_up(Job *job, Error *err);  /* finishes it if it is done, and otherwise stops it */
+void job_close(Job *job);
+Graph *job_graph(Job *job);

@@ -83,6 +83,8 @@ static void pin(Keeper *keeper) {
     put_varint(&keeper->image.bytes, (uint64_t)keeper->position);
     keeper_save_sources(keeper->graph, &keeper->image.bytes);
     graph_save(keeper->graph, &keeper->image);
+    const JobAnnex *annex = &keeper->graph->config->annex;
+    if (annex->save) annex->save(annex->context, &keeper->image);
     keeper->phase = KEEPER_PINNED;
     keeper->pinned_at = MAX(keeper->pinned_at, keeper->graph->runtime.now);
     keeper->busy_micros = 0;
@@ -119,6 +121,8 @@ static bool move_on(Keeper *keeper, bool wait, Error *err) {
     }
     keeper->phase = KEEPER_IDLE;
     keeper->storing_micros = MAX(keeper->graph->runtime.now - keeper->pinned_at, 0); /* `now` is set by a step */
+    const JobAnnex *annex = &keeper->graph->config->annex;
+    if (annex->stored) annex->stored(annex->context);
     store->trim(store, STREAM_STEPS, keeper->position);
     return store->commit(store, err);
 }
@@ -137,6 +141,11 @@ bool keeper_tend(Keeper *keeper, Error *err) {
     else if (ripe >= RIPE_ENOUGH_TO_STOCK)
         keep_stocked(keeper);
     return move_on(keeper, false, err);
+}
+
+Timestamp keeper_due(const Keeper *keeper) {
+    bool has_steps = steps_of(keeper).end > keeper->position + 1 && !writers_have_ended(&keeper->graph->writers);
+    return has_steps ? keeper->pinned_at + AGE_MICROS : TIME_NEVER;
 }
 
 bool keeper_snapshot_now(Keeper *keeper, Error *err) {

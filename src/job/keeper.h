@@ -2,7 +2,7 @@
  * and an errand stores that once those steps are synced. Before a large state is pinned, another errand stocks up on
  * memory for the pages that will be copied. An image's bytes are:
  *
- *     version:varint  next step record:varint  (length:varint, what it saved) for each source  the graph */
+ *     version:varint  next step record:varint  (length:varint, what it saved) for each source  the graph  any annex */
 #pragma once
 
 #include "job/graph.h"
@@ -35,5 +35,6 @@ void keeper_save_sources(Graph *graph, Buf *out);
 bool keeper_restore_sources(Graph *graph, ByteReader *in, Error *err);
 
 bool keeper_tend(Keeper *keeper, Error *err); /* between steps: begins a snapshot if it is due, or moves one on */
+Timestamp keeper_due(const Keeper *keeper);   /* when one will be, even without another step */
 bool keeper_snapshot_now(Keeper *keeper, Error *err); /* and waits for it */
 bool keeper_discard(Keeper *keeper, Error *err);      /* the job has finished for good, so its state can go */

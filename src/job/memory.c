@@ -17,15 +17,6 @@ static Size size_in_words(size_t bytes) {
     return size;
 }
 
-/* The line that EXPLAIN starts it with. */
-static Excerpt title_of(const PlanNode *node) {
-    Buf text = {0};
-    plan_explain_node(node, &text);
-    Excerpt title = excerpt((Str){text.data, strcspn(buf_cstr(&text), "\n")});
-    buf_free(&text);
-    return title;
-}
-
 static bool waits_for_time(const Op *op) {
     const PlanNode *node = op->node;
     if (node->kind == PLAN_AGGREGATE) return node->aggregate.window.on_watermark;
@@ -42,7 +33,7 @@ static const char *remedy(const Op *op) {
     return "bound it by a window or a time range, or have idle keys forgotten with SET 'table.exec.state.ttl' = '1 h'";
 }
 
-bool memory_check(const Op *const ops[], size_t count, size_t cap, Error *err) {
+bool memory_check(const Op *const ops[], size_t count, size_t cap, const char *option, Error *err) {
     size_t total = 0, most = 0;
     const Op *largest = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -52,7 +43,7 @@ bool memory_check(const Op *const ops[], size_t count, size_t cap, Error *err) {
         most = MAX(most, bytes);
     }
     if (total <= cap || !largest) return true;
-    error_at(err, ERR_LIMIT, largest->node->position, "state has outgrown --memory %s, and \"%s\" holds the most: %s",
-             size_in_words(cap).text, title_of(largest->node).text, size_in_words(most).text);
-    return error_hint(err, "Raise --memory, or %s. EXPLAIN says what bounds each operator's state.", remedy(largest));
+    error_at(err, ERR_LIMIT, largest->node->position, "state has outgrown %s %s, and \"%s\" holds the most: %s", option,
+             size_in_words(cap).text, plan_node_title(largest->node).text, size_in_words(most).text);
+    return error_hint(err, "Raise %s, or %s. EXPLAIN says what bounds each operator's state.", option, remedy(largest));
 }

@@ -39,6 +39,7 @@ Outlet *outlets_add(Outlets *outlets, Arena *arena, const JobConfig *config, siz
     Outlet *outlet = ARENA_NEW(arena, Outlet);
     *outlet = (Outlet){sink, guarantee, stream, outlets->store, config->observer};
     sink->roll_at = TIME_NEVER;
+    if (sink->in_store) outlet->store = NULL;
     ARENA_PUSH(arena, outlets->items, outlets->count, outlet);
     return outlet;
 }
@@ -57,9 +58,10 @@ static bool store_gathered(Outlet *outlet, Error *err) {
 }
 
 bool outlet_write(Outlet *outlet, Str encoded, Error *err) {
-    if (!outlet->store) return hand_over(outlet, encoded, err);
+    if (!outlet->store && !outlet->sink->in_store) return hand_over(outlet, encoded, err);
     outlet->checksum = crc32c(outlet->checksum, encoded);
     if (outlet->muted) return true;
+    if (outlet->sink->in_store) return outlet->sink->type->write(outlet->sink, encoded, err);
     buf_put(&outlet->gathered, encoded);
     return outlet->gathered.len < RECORD_BYTES || store_gathered(outlet, err);
 }
@@ -100,6 +102,7 @@ static bool save_places(Outlets *outlets, Timestamp now, Error *err) {
 bool outlets_restore(Outlets *outlets, Timestamp now, Error *err) {
     JobStore *store = outlets->store;
     EACH_OUTLET(outlet, outlets) {
+        if (!outlet->store) continue;
         outlet->cursor = outlet->guarantee == AT_MOST_ONCE ? bounds_of(outlet).end : bounds_of(outlet).start;
         Str saved = store->get(store, str_of(state_name(outlet).text));
         outlet->sink->has_unsaved = outlet->cursor < bounds_of(outlet).end;
@@ -195,7 +198,7 @@ bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err) {
     if (!pass_on_all(outlets, err) || !roll_and_publish(outlets, how, now, err)) return false;
     EACH_OUTLET(outlet, outlets) {
         outlet->observer.writing(outlet->observer.context);
-        if (how == ROLL_END && !outlet->sink->type->finish(outlet->sink, err)) return false;
+        if (how == ROLL_END && !outlet->sink->in_store && !outlet->sink->type->finish(outlet->sink, err)) return false;
     }
     return true;
 }

@@ -27,8 +27,9 @@ static bool is_arrival(const PlanSource *plan, const Expr *time) {
     while (time->kind == EXPR_CALL && time->arg_count == 1 && strcmp(time->function->name, "cast") == 0)
         time = time->args[0];
     size_t stored = plan->read->field_count - plan->metadata_count;
-    return time->kind == EXPR_COLUMN && time->index >= stored &&
-           plan->metadata[time->index - stored] == METADATA_ARRIVAL;
+    if (time->kind != EXPR_COLUMN || time->index < stored) return false;
+    MetadataKind kind = plan->metadata[time->index - stored];
+    return kind == METADATA_ARRIVAL || kind == METADATA_TIMESTAMP;
 }
 
 /* No time zone is more than 14 hours ahead of UTC. */
@@ -50,7 +51,7 @@ static void fill_time_policy(Reader *reader) {
     policy->idle_timeout = MIN(policy->idle_timeout, TIMESTAMP_MAX);
     if (!settings_find(&plan->table->settings, "idle-advance"))
         policy->idle_advance = is_arrival(plan, plan->event_time);
-    if (policy->max_future < 0 && reader_is_live(reader) && reader->source->fresh)
+    if (policy->max_future < 0 && reader->source->fresh && (reader_is_live(reader) || plan->table->home))
         policy->max_future = usual_max_future(plan->event_time->type);
     policy->max_future = MIN(policy->max_future, TIMESTAMP_MAX);
 }

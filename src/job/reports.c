@@ -11,6 +11,9 @@
 #include "job/memory.h"
 
 bool error_locate(Error *err, const Provenance *place) {
+    if (place->stamp)
+        return error_prefix(err, "%s, partition %zu, offset %" PRId64 ": ", place->file, place->partition,
+                            place->stamp->offset);
     return place->file ? error_prefix(err, "%s, line %" PRIu64 ": ", place->file, place->line) : false;
 }
 
@@ -21,13 +24,20 @@ static void write_text(const char *name, Str text, Buf *out) {
     write_json_value(&(Column){valid ? &type_string : &type_bytes, 1, .data = &text}, 0, &(JsonStyle){0}, out);
 }
 
-static void write_place(const Provenance *place, Buf *out) {
+static void write_place(const RowList *list, const Provenance *place, Buf *out) {
     buf_putc(out, '{');
-    if (place->reader) {
-        write_text("table", place->reader->plan->table->name, out);
+    if (list->sink) {
+        write_text("job", list->job, out);
         buf_putc(out, ',');
     }
-    if (place->file) {
+    if (place->reader) {
+        write_text(list->sink ? "source" : "table", place->reader->plan->table->name, out);
+        buf_putc(out, ',');
+    }
+    if (place->stamp) {
+        buf_printf(out, "\"source_partition\":%zu,\"source_offset\":%" PRId64 ",", place->partition,
+                   place->stamp->offset);
+    } else if (place->file) {
         write_text("file", str_of(place->file), out);
         buf_printf(out, ",\"line\":%" PRIu64 ",", place->line);
     }
@@ -53,6 +63,10 @@ static void write_record(const Reports *reports, const Lane *lane, const Provena
                          const Batch *rows, size_t row, Buf *out) {
     if (place->file) {
         write_text("record", place->record, out);
+    } else if (reports->config->late->sink) {
+        Buf values = {.arena = lane->eval.arena};
+        write_values(reports, lane, op, rows, row, &values);
+        write_text("record", buf_str(&values), out);
     } else {
         buf_puts(out, "\"row\":");
         write_values(reports, lane, op, rows, row, out);
@@ -96,7 +110,7 @@ static void report_late(void *context, Lane *lane, const Op *op, const Batch *ro
         buf_puts(out, used ? " (for some of its windows)\n" : "\n");
         return;
     }
-    write_place(&place, out);
+    write_place(reports->config->late, &place, out);
     buf_printf(out, "\"missed_by_ms\":%" PRId64 ",\"used\":%s,", -floor_div(-delay, MICROS_PER_MILLI),
                used ? "true" : "false");
     write_record(reports, lane, &place, op, rows, row, out);
@@ -117,7 +131,7 @@ void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const
         buf_printf(out, " (%s)\n", lane->error.message);
         return;
     }
-    write_place(place, out);
+    write_place(reports->config->rejected, place, out);
     write_text("error", str_of(lane->error.message), out);
     buf_putc(out, ',');
     write_record(reports, lane, place, op, rows, row, out);
@@ -170,8 +184,11 @@ static bool join_notes(Reports *reports, size_t lane_count, Error *err) {
 
 static bool round_over(void *context, size_t lane_count, Error *err) {
     Reports *reports = context;
+    const JobConfig *config = reports->config;
+    if (config->control && config->control->cancelled) return error_set(err, ERR_CANCELLED, "the job was cancelled");
     return join_notes(reports, lane_count, err) &&
-           memory_check(reports->holders, reports->holder_count, reports->config->memory, err);
+           memory_check(reports->holders, reports->holder_count, config->memory,
+                        config->memory_name ? config->memory_name : "--memory", err);
 }
 
 static void rest(void *reports) { reports_free(reports); }
@@ -204,10 +221,10 @@ static bool is_read(const Intake *intake, const char *path) {
 static bool open_list(Reports *reports, Arena *arena, Outlets *outlets, size_t stream, Error *err) {
     const JobConfig *config = reports->config;
     RowList *list = stream == STREAM_LATE ? config->late : config->rejected;
-    if (!list->path) return true;
-    if (!list->file && is_read(reports->intake, list->path))
+    if (!list->path && !list->sink) return true;
+    if (!list->sink && !list->file && is_read(reports->intake, list->path))
         return error_set(err, ERR_USAGE, "%s is an input of this job, so rows cannot be listed in it", list->path);
-    Sink *sink = list_sink_open(arena, list, config->store, err);
+    Sink *sink = list->sink ? list->sink : list_sink_open(arena, list, config->store, err);
     if (!sink) return false;
     *(stream == STREAM_LATE ? &reports->late : &reports->rejected) =
         outlets_add(outlets, arena, config, stream, sink, AT_LEAST_ONCE);
@@ -216,7 +233,9 @@ static bool open_list(Reports *reports, Arena *arena, Outlets *outlets, size_t s
 
 static bool spares_state(const Reports *reports, Arena *arena, Error *err) {
     const JobStore *store = reports->config->store;
-    if (!store || !is_read(reports->intake, arena_printf(arena, "%s/lock", store->folder).data)) return true;
+    if (!store || reports->config->hosted ||
+        !is_read(reports->intake, arena_printf(arena, "%s/lock", store->folder).data))
+        return true;
     error_set(err, ERR_USAGE, "the state folder %s lies among the files that this job reads", store->folder);
     return error_hint(err, "Move it elsewhere, or begin its name with a dot.");
 }

@@ -69,7 +69,7 @@ bool step_take(Graph *graph, bool batch_goes_on, uint64_t *stored_bytes, Error *
     if (graph->config->store && !store_input(graph, stored_bytes, err)) return false;
     if (!intake_decode(intake, err)) return false;
     bool mid_batch = batch_goes_on && !intake->failure.code && !intake->pieces[intake->piece_count - 1].chunk.last;
-    return finish_and_commit(graph, mid_batch || intake_backlog_goes_on(intake), err);
+    return finish_and_commit(graph, mid_batch || intake_is_mid_commit(intake) || intake_backlog_goes_on(intake), err);
 }
 
 bool step_retake(Graph *graph, Str input, Error *err) {

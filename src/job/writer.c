@@ -111,6 +111,7 @@ static void writer_free(Op *op) {
 static size_t next_stream(const Writers *writers) { return STREAM_FIRST_SINK + writers->count; }
 
 static Sink *open_result(const Writers *writers, const Plan *plan, Error *err) {
+    if (writers->config->result) return writers->config->result;
     Arena *arena = writers->runtime->arena;
     JobStore *store = writers->config->store;
     const Type *row = plan->changelog->row;

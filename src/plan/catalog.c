@@ -34,11 +34,22 @@ bool catalog_refuse_missing(const Catalog *catalog, AstName name, Suggestion sug
     return suggest_hint(&suggestion, err);
 }
 
-CatalogEntry *catalog_get(const Catalog *catalog, const AstNames *path, Error *err) {
+CatalogEntry *catalog_get(const Catalog *catalog, const AstNames *path, bool to_write, Error *err) {
+    if (catalog->service.get) return catalog->service.get(catalog->service.context, path, true, to_write, err);
     AstName name;
     if (!catalog_name(path, &name, err)) return NULL;
     CatalogEntry *entry = catalog_find(catalog, name.text);
     if (!entry) catalog_refuse_missing(catalog, name, (Suggestion){.wanted = name.text}, err);
+    return entry;
+}
+
+CatalogEntry *catalog_entry_of(Arena *arena, const PlanTable *table) {
+    size_t count = table->stored->field_count;
+    CatalogEntry *entry = ARENA_NEW(arena, CatalogEntry);
+    *entry = (CatalogEntry){table->name, table, {ARENA_ARRAY(arena, AstColumn, count), count}};
+    for (size_t i = 0; i < count; i++)
+        entry->definition.columns[i] =
+            (AstColumn){.name = {table->stored->fields[i].name}, .type = table->stored->fields[i].type};
     return entry;
 }
 

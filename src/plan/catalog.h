@@ -16,7 +16,15 @@ typedef struct {
     size_t planned_for;
 } CatalogEntry;
 
+/* A server's catalog, which stands in for the script's. */
 typedef struct {
+    void *context;
+    /* It gives the same entry each time. `direct` is false for a name in a view's query. */
+    CatalogEntry *(*get)(void *context, const AstNames *path, bool direct, bool to_write, Error *err);
+} CatalogService;
+
+typedef struct {
+    CatalogService service;
     NameIndex names;
     CatalogEntry **entries; /* for each name; NULL once dropped */
     size_t count;
@@ -28,7 +36,8 @@ static inline Catalog catalog_new(Arena *arena) { return (Catalog){.names = {.ar
 bool catalog_name(const AstNames *path, AstName *out, Error *err);
 CatalogEntry *catalog_find(const Catalog *catalog, Str name); /* in exact case first, then in any */
 bool catalog_refuse_missing(const Catalog *catalog, AstName name, Suggestion suggestion, Error *err);
-CatalogEntry *catalog_get(const Catalog *catalog, const AstNames *path, Error *err);
+CatalogEntry *catalog_get(const Catalog *catalog, const AstNames *path, bool to_write, Error *err);
+CatalogEntry *catalog_entry_of(Arena *arena, const PlanTable *table); /* for one that has only stored columns */
 
 /* For a CREATE: gives the name, and whether IF NOT EXISTS leaves nothing to do. Refuses a name that is taken. */
 bool catalog_prepare(const Catalog *catalog, const Statement *create, AstName *name, bool *skip, Error *err);

@@ -262,3 +262,11 @@ void plan_explain(const Plan *plan, Buf *out) {
 }
 
 void plan_explain_node(const PlanNode *node, Buf *out) { explain_node(node, 0, out); }
+
+Excerpt plan_node_title(const PlanNode *node) {
+    Buf text = {0};
+    plan_explain_node(node, &text);
+    Excerpt title = excerpt((Str){text.data, strcspn(buf_cstr(&text), "\n")});
+    buf_free(&text);
+    return title;
+}

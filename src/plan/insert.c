@@ -133,7 +133,7 @@ static PlanNode *fit_columns(Planning *planning, PlanNode *rows, const PlanTable
 }
 
 bool plan_insert(Planning *planning, const Statement *insert, Plan *plan, Error *err) {
-    const CatalogEntry *entry = catalog_get(planning->catalog, &insert->name, err);
+    const CatalogEntry *entry = catalog_get(planning->catalog, &insert->name, true, err);
     if (!entry) return false;
     if (!entry->table)
         return error_at(err, ERR_TYPE, insert->name.position, "cannot insert into the view \"%s\"",

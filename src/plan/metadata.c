@@ -9,7 +9,7 @@ typedef struct {
 
 static const MetadataKey keys[] = {
     {"partition", METADATA_PARTITION, &type_int},       {"offset", METADATA_OFFSET, &type_bigint},
-    {"arrival", METADATA_ARRIVAL, &type_timestamp_ltz}, {"timestamp", METADATA_ARRIVAL, &type_timestamp_ltz},
+    {"arrival", METADATA_ARRIVAL, &type_timestamp_ltz}, {"timestamp", METADATA_TIMESTAMP, &type_timestamp_ltz},
     {"file.path", METADATA_FILE_PATH, &type_string},    {"file.name", METADATA_FILE_NAME, &type_string},
 };
 

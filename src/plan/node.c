@@ -43,6 +43,16 @@ bool trait_is_event_time(ColumnTrait trait) {
     return trait.role == ROLE_EVENT_TIME || (trait.role == ROLE_WINDOW_TIME && trait.window->on_watermark);
 }
 
+bool trait_follows_watermark(ColumnTrait trait) {
+    return trait.role == ROLE_EVENT_TIME || (trait.window && trait.window->on_watermark);
+}
+
+bool node_has_time(const PlanNode *node) {
+    for (size_t i = 0; i < node_width(node); i++)
+        if (trait_follows_watermark(node->traits[i])) return true;
+    return false;
+}
+
 bool expr_is_clock(const Expr *value) {
     return value->kind == EXPR_CALL && strcmp(value->function->name, "proctime") == 0;
 }

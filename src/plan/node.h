@@ -22,7 +22,9 @@ Expr *node_column(Arena *arena, const PlanNode *node, size_t column);
 bool node_check_size(const PlanNode *node, Span position, Error *err);
 
 bool trait_is_event_time(ColumnTrait trait);
-bool expr_is_clock(const Expr *value);                               /* PROCTIME() */
+bool trait_follows_watermark(ColumnTrait trait); /* that, or a bound of a window that the watermark closes */
+bool node_has_time(const PlanNode *node);        /* some column does */
+bool expr_is_clock(const Expr *value);           /* PROCTIME() */
 ColumnTrait trait_of_expr(const PlanNode *input, const Expr *value); /* of a column that `value` would compute */
 static inline bool window_has_fixed_size(const Window *window) {
     return window->kind == WINDOW_TUMBLE || window->kind == WINDOW_HOP ||

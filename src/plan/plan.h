@@ -20,6 +20,8 @@ typedef enum {
 typedef enum { EXACTLY_ONCE, AT_LEAST_ONCE, AT_MOST_ONCE } Guarantee;
 const char *guarantee_name(Guarantee guarantee);
 
+typedef struct PlanView PlanView;
+
 /* A table as it was declared or inferred. */
 typedef struct {
     Str name;
@@ -34,6 +36,8 @@ typedef struct {
     size_t partition_key_count;
     /* Only in the sink of an INSERT OVERWRITE whose PARTITION fixes all of those: one row of the stored columns. */
     const Column *overwritten;
+    void *home;           /* set if a server holds the rows itself; what it points to is the server's business */
+    const PlanView *view; /* set if it is a materialized view, whether read or written */
     /* The connector sets the rest, as it does `bounded`. */
     ChangelogMode changelog;
     Guarantee delivery; /* as asked for, or else the strongest that it can give */
@@ -48,6 +52,7 @@ typedef enum {
     METADATA_PARTITION,
     METADATA_OFFSET,
     METADATA_ARRIVAL,
+    METADATA_TIMESTAMP, /* the one that a record of a topic was given; else its arrival */
     METADATA_FILE_PATH,
     METADATA_FILE_NAME
 } MetadataKind;
@@ -163,6 +168,15 @@ typedef struct {
     const Window *window; /* for a window's column: the window, within the node that made it */
 } ColumnTrait;
 
+/* What is known of a materialized view's rows, as it would be if its query stood in its place. */
+struct PlanView {
+    const ColumnTrait *traits;
+    int64_t lateness; /* microseconds for which a closed window's row may be revised */
+    bool keyed;       /* by a key that may have no columns */
+    const size_t *key;
+    size_t key_count;
+};
+
 /* Of a node and all below it; size.h has the limits. */
 typedef struct {
     size_t operators, terms, depth;
@@ -236,3 +250,4 @@ typedef struct Plan {
 
 void plan_explain(const Plan *plan, Buf *out);
 void plan_explain_node(const PlanNode *node, Buf *out); /* and all below it */
+Excerpt plan_node_title(const PlanNode *node);          /* the line that that starts with */

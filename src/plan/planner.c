@@ -1,4 +1,5 @@
 /* planner.c: the one place that dispatches on the kind of statement. */
+#include "plan/changes/changelog.h"
 #include "plan/changes/changes.h"
 #include "plan/create_function.h"
 #include "plan/macro.h"
@@ -86,8 +87,13 @@ static bool take_create_table(Planning *planning, const Statement *statement, Pl
     return true;
 }
 
+static bool refuse_without_server(const Statement *statement, Error *err) {
+    error_at(err, ERR_UNSUPPORTED, statement->position, "this statement needs a server");
+    return error_hint(err, "Start one with `weir serve`, and send it with `weir sql`.");
+}
+
 static bool take_create_view(Planning *planning, const Statement *statement, Error *err) {
-    if (statement->materialized) return error_unsupported(err, statement->position, "CREATE MATERIALIZED VIEW");
+    if (statement->materialized) return refuse_without_server(statement, err);
     AstName name;
     bool skip;
     if (!catalog_prepare(planning->catalog, statement, &name, &skip, err)) return false;
@@ -103,8 +109,8 @@ static bool take_create_view(Planning *planning, const Statement *statement, Err
     return ok;
 }
 
-bool planner_take(Planner *planner, const Statement *statement, Planned *out, Error *err) {
-    Planning planning = {
+static Planning begin_statement(Planner *planner) {
+    return (Planning){
         .arena = planner->arena,
         .context = {.arena = planner->arena, .zone = planner->settings.zone},
         .settings = &planner->settings,
@@ -114,6 +120,10 @@ bool planner_take(Planner *planner, const Statement *statement, Planned *out, Er
         .show_changes = planner->show_changes,
         .statement = ++planner->statements,
     };
+}
+
+bool planner_take(Planner *planner, const Statement *statement, Planned *out, Error *err) {
+    Planning planning = begin_statement(planner);
     *out = (Planned){.explain = statement->explain};
     switch (statement->kind) {
     case STATEMENT_QUERY: return take_query(&planning, statement, out, err);
@@ -131,6 +141,37 @@ bool planner_take(Planner *planner, const Statement *statement, Planned *out, Er
     case STATEMENT_DROP_MACRO: return routines_drop(&planner->routines, statement, err);
     default: break;
     }
-    error_at(err, ERR_UNSUPPORTED, statement->position, "this statement needs a server");
-    return error_hint(err, "Start one with `weir serve`, and send it with `weir sql`.");
+    return refuse_without_server(statement, err);
+}
+
+void planner_use_catalog(Planner *planner, CatalogService service) { planner->catalog.service = service; }
+
+CatalogEntry *planner_define_table(Planner *planner, const Statement *create, Error *err) {
+    Planning planning = begin_statement(planner);
+    PlanNode *rows = create->query ? plan_query(&planning, create->query, err) : NULL;
+    if (create->query && !rows) return NULL;
+    return plan_table_entry(&planning, create, create->name.items[create->name.count - 1], rows ? rows->row : NULL,
+                            err);
+}
+
+const Type *planner_view_row(Planner *planner, const Statement *create, Error *err) {
+    Planning planning = begin_statement(planner);
+    const PlanNode *rows = plan_renamed(&planning, create->query, &create->columns, err);
+    return rows ? rows->row : NULL;
+}
+
+const Plan *planner_materialize(Planner *planner, const Statement *create, PlanTable *sink, Error *err) {
+    Planning planning = begin_statement(planner);
+    Plan plan = {.root = plan_renamed(&planning, create->query, &create->columns, err), .sink = sink};
+    if (!plan.root) return NULL;
+    PlanView *view = ARENA_NEW(planner->arena, PlanView);
+    view->traits = plan.root->traits;
+    sink->stored = plan.root->row;
+    sink->view = view;
+    Planned planned;
+    if (!finish_plan(&planning, plan, &planned, err)) return NULL;
+    const Changelog *log = planned.plan->changelog;
+    *view =
+        (PlanView){view->traits, lateness_below(planned.plan->root), log->has_key, log->key.columns, log->key.count};
+    return planned.plan;
 }

@@ -2,6 +2,7 @@
  * Everything that it makes lives in the arena that it was given, and the statements must last as long. */
 #pragma once
 
+#include "plan/catalog.h"
 #include "plan/plan.h"
 #include "sql/ast.h"
 
@@ -27,6 +28,14 @@ void planner_show_changes(Planner *planner); /* a bare SELECT then gives its cha
 bool planner_take(Planner *planner, const Statement *statement, Planned *out, Error *err);
 /* Makes one job, which reads each table once, of plans from planner_take that have the same zone. */
 const Plan *planner_combine(Planner *planner, const Plan *const plans[], size_t count, Error *err);
+
+/* For a server, which keeps the catalog itself and gives each statement a planner. */
+void planner_use_catalog(Planner *planner, CatalogService service);
+/* Checks a CREATE TABLE, and does not run its AS query. */
+CatalogEntry *planner_define_table(Planner *planner, const Statement *create, Error *err);
+const Type *planner_view_row(Planner *planner, const Statement *create, Error *err);
+/* Plans a CREATE MATERIALIZED VIEW into `sink`, whose `stored` and `view` it sets. */
+const Plan *planner_materialize(Planner *planner, const Statement *create, PlanTable *sink, Error *err);
 
 /* Parses and binds one expression that reads no column. */
 Expr *plan_expression(const ExprContext *context, Str sql, Error *err);

@@ -23,7 +23,7 @@ typedef struct {
     const WithFrame *with;    /* the innermost WITH in sight */
     const AstHints *hints;    /* of the SELECT whose FROM is being planned */
     Correlation *correlation; /* of the innermost subquery in an expression that is being planned */
-    size_t subquery_count;
+    size_t subquery_count, view_depth;
     ScanMemo *scans;
     size_t scan_count;
     size_t terms, depth; /* against the limits of size.h */
@@ -48,6 +48,7 @@ typedef struct {
 PlanNode *plan_query(Planning *planning, const AstQuery *query, Error *err);
 /* A WITH query, view or table. `hints` are for a table. */
 PlanNode *plan_named(Planning *planning, const AstNames *path, const AstHints *hints, Error *err);
+PlanNode *plan_renamed(Planning *planning, const AstQuery *query, const AstNames *aliases, Error *err);
 PlanNode *plan_view(Planning *planning, CatalogEntry *view, Error *err);
 /* `row` under the names of an alias list, if there is one. */
 const Type *row_with_aliases(Arena *arena, const Type *row, const AstNames *aliases, Error *err);

@@ -274,7 +274,8 @@ static void settle(Arena *arena, PlanNode *node) {
 bool plan_prune(const ExprContext *context, Plan *plan, Error *err) {
     Pruning pruning = {.context = context, .arena = context->arena};
     for (Plan *each = plan; each; each = each->next) {
-        each->root = copy_wanted(&pruning, each->root, USE_WHOLE, false, err);
+        bool passes_time_on = each->sink && each->sink->view && node_has_time(each->root);
+        each->root = copy_wanted(&pruning, each->root, USE_WHOLE, passes_time_on, err);
         if (!each->root) return false;
     }
     for (size_t i = 0; i < pruning.source_count; i++) {

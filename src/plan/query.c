@@ -33,7 +33,7 @@ const Type *row_with_aliases(Arena *arena, const Type *row, const AstNames *alia
     return type_row(arena, fields, row->field_count);
 }
 
-static PlanNode *plan_renamed(Planning *planning, const AstQuery *query, const AstNames *aliases, Error *err) {
+PlanNode *plan_renamed(Planning *planning, const AstQuery *query, const AstNames *aliases, Error *err) {
     PlanNode *node = plan_query(planning, query, err);
     if (!node || !aliases->count) return node;
     const Type *row = row_with_aliases(planning->arena, node->row, aliases, err);
@@ -56,7 +56,9 @@ PlanNode *plan_view(Planning *planning, CatalogEntry *view, Error *err) {
     Correlation *correlation = planning->correlation;
     planning->with = NULL;
     planning->correlation = NULL;
+    planning->view_depth++;
     view->planned = plan_renamed(planning, view->query, &view->columns, err);
+    planning->view_depth--;
     planning->with = with;
     planning->correlation = correlation;
     return view->planned;
@@ -70,22 +72,25 @@ static PlanNode *find_with(const WithFrame *frame, Str name) {
     return NULL;
 }
 
-static void refuse_missing(const Planning *planning, AstName name, Error *err) {
+static CatalogEntry *find_entry(const Planning *planning, const AstNames *path, Error *err) {
+    const CatalogService *service = &planning->catalog->service;
+    if (service->get) return service->get(service->context, path, !planning->view_depth, false, err);
+    AstName name;
+    if (!catalog_name(path, &name, err)) return NULL;
+    CatalogEntry *entry = catalog_find(planning->catalog, name.text);
+    if (entry) return entry;
     Suggestion suggestion = {.wanted = name.text};
     for (const WithFrame *frame = planning->with; frame; frame = frame->outer)
         for (size_t i = 0; i < frame->names.count; i++) suggest_offer(&suggestion, frame->ctes[i].name.text);
     catalog_refuse_missing(planning->catalog, name, suggestion, err);
+    return NULL;
 }
 
 PlanNode *plan_named(Planning *planning, const AstNames *path, const AstHints *hints, Error *err) {
-    AstName name;
-    if (!catalog_name(path, &name, err)) return NULL;
+    AstName name = path->items[path->count - 1];
     PlanNode *node = path->count == 1 ? find_with(planning->with, name.text) : NULL;
-    CatalogEntry *entry = node ? NULL : catalog_find(planning->catalog, name.text);
-    if (!node && !entry) {
-        refuse_missing(planning, name, err);
-        return NULL;
-    }
+    CatalogEntry *entry = node ? NULL : find_entry(planning, path, err);
+    if (!node && !entry) return NULL;
     if (entry && entry->table) return plan_table_scan(planning, entry, hints, name.position, err);
     if (hints->count) {
         error_at(err, ERR_TYPE, hints->items[0].name.position, "a hint needs a table, and \"%s\" is a query",

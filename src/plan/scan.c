@@ -132,6 +132,15 @@ static bool bind_watermark(Planning *planning, const AstTableDefinition *definit
     return watermark != NULL;
 }
 
+/* A view's rows bring their watermarks along, so the expression only says that there is one. */
+static void adopt_view_time(Planning *planning, PlanSource *source, ColumnTrait *traits) {
+    for (size_t i = 0; i < source->row->field_count; i++) {
+        traits[i] = source->table->view->traits[i];
+        if (trait_follows_watermark(traits[i])) source->watermark = source->event_time = source->columns[i];
+    }
+    source->idle_timeout = planning->settings->idle_timeout;
+}
+
 static bool check_readable(const PlanTable *table, Span position, Error *err) {
     if (table->key_count || table->changelog != CHANGELOG_UPSERT) return true;
     error_at(err, ERR_TYPE, position, "table \"%s\" holds upserts, so reading it needs a PRIMARY KEY",
@@ -167,6 +176,7 @@ PlanNode *plan_table_scan(Planning *planning, const CatalogEntry *entry, const A
         !bind_columns(planning, *definition, source, traits, err))
         return NULL;
     if (definition->watermark && !bind_watermark(planning, definition, source, traits, err)) return NULL;
+    if (source->table->view) adopt_view_time(planning, source, traits);
     return remember(planning, memo, apply_primary_key(arena, node_scan(arena, source, traits, position)));
 }
 

@@ -92,7 +92,7 @@ static bool inherit_options(Arena *arena, AstLikeMode mode, Settings *settings, 
 }
 
 bool table_inherit(Planning *planning, AstTableDefinition *definition, Settings *settings, Error *err) {
-    const CatalogEntry *base = catalog_get(planning->catalog, &definition->like, err);
+    const CatalogEntry *base = catalog_get(planning->catalog, &definition->like, false, err);
     if (!base) return false;
     if (!base->table)
         return error_at(err, ERR_TYPE, definition->like.position, "LIKE needs a table, and \"%s\" is a view",

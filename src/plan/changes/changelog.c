@@ -52,6 +52,7 @@ static ChangelogMode choose_mode(const Planning *planning, const Plan *plan) {
     const PlanTable *table = plan->sink;
     bool updates = plan->root->updates;
     if (!table) return updates || planning->show_changes ? CHANGELOG_RETRACT : CHANGELOG_APPEND;
+    if (table->view) return updates ? CHANGELOG_RETRACT : CHANGELOG_APPEND;
     if (table->changelog != CHANGELOG_DEFAULT) return table->changelog;
     if (table->key_count && !table->holds_changes) return CHANGELOG_UPSERT;
     return updates && (table->holds_changes || table->shows_changes) ? CHANGELOG_RETRACT : CHANGELOG_APPEND;
@@ -201,7 +202,7 @@ static bool needs_node(const Contract *contract) {
     const Changelog *log = contract->log;
     if (log->table && log->table->discards) return false;
     if (log->mode != CHANGELOG_RETRACT) return log->mode == CHANGELOG_VERSIONS || contract->root->updates;
-    bool declared_key = log->table && log->table->key_count;
+    bool declared_key = log->table && (log->table->key_count || (log->table->view && log->has_key));
     return contract->root->updates && (declared_key || log->steady.count < node_width(contract->root));
 }
 

@@ -126,7 +126,10 @@ static bool derive(Demand demand, PlanNode **link, Error *err) {
         node->updates |= node->inputs[i]->updates;
     }
     switch (node->kind) { /* the other kinds update if an input does */
-    case PLAN_SCAN: node->updates = node->source->table->updates; return true;
+    case PLAN_SCAN:
+        node->updates = node->source->table->updates;
+        if (node->updates && node->source->table->view) node->trigger.lateness = node->source->table->view->lateness;
+        return true;
     case PLAN_UPSERT:
         node->updates = true;
         node->ttl = demand.planning->settings->ttl;

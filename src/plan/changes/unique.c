@@ -136,6 +136,12 @@ UniqueKeys unique_keys(Arena *arena, const PlanNode *node) {
     UniqueKeys keys = {0};
     switch (node->kind) {
     case PLAN_UPSERT: add_key(arena, &keys, (UniqueKey){node->upsert.keys, node->upsert.key_count}); return keys;
+    case PLAN_SCAN: {
+        const PlanView *view = node->source->table->view;
+        if (view && view->keyed)
+            add_key(arena, &keys, extended_key(arena, (UniqueKey){0}, view->key, view->key_count, 0));
+        return keys;
+    }
     case PLAN_PROJECT: return project_keys(arena, node);
     case PLAN_AGGREGATE: return aggregate_keys(arena, node);
     case PLAN_SET_OPERATION:

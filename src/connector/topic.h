@@ -1,0 +1,24 @@
+/* topic.h: the options of a table over one of a server's own topics. The server reads and writes those itself. */
+#pragma once
+
+#include "base/option.h"
+
+typedef enum { START_EARLIEST, START_LATEST, START_AT_TIME, START_AT_OFFSETS } StartMode;
+
+typedef struct {
+    int mode; /* StartMode, or -1 */
+    int64_t millis;
+    Str offsets;
+} StartOptions;
+
+typedef struct {
+    int64_t partitions;
+    int64_t retention, retention_bytes; /* -1 for no limit */
+} TopicOptions;
+
+extern const Option start_options[], topic_options[];
+
+/* Checks that they go together. */
+bool start_options_read(const Settings *settings, StartOptions *out, Error *err);
+/* Sets the offsets that 'scan.startup.specific-offsets' names, and leaves the others. */
+bool start_offsets_read(const Settings *settings, int64_t offsets[], size_t partition_count, Error *err);
