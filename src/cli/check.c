@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/flags.h"
-#include "engine/state_folder.h"
+#include "engine/folder.h"
 
 static void print_fault(void *context, const Error *fault) {
     ++*(size_t *)context;
@@ -26,7 +26,7 @@ int command_check(int argc, char **argv) {
 
     size_t faults = 0;
     LogTotals totals = {0};
-    if (!state_folder_check(disk_system(), argv[first], &(Findings){&faults, print_fault, print_remark}, &totals, &err))
+    if (!folder_check(disk_system(), argv[first], &(Findings){&faults, print_fault, print_remark}, &totals, &err))
         return report_error(&err, (Str){0}, EXIT_JOB_FAILED);
     if (faults)
         printf("%s has %zu fault%s. Nothing was changed.\n", argv[first], faults, plural(faults));

@@ -39,7 +39,7 @@ typedef struct {
 
 /* A run of whole records from one partition, and how to decode it. Any thread may do that. */
 typedef struct {
-    Str data; /* followed by FORMAT_PADDING readable bytes */
+    Str data; /* followed by FORMAT_PADDING readable bytes. For rows that are kept as rows, only a rough length */
     const StreamLayout *layout;
     uint32_t lines_before;     /* line ends between the chunk before and this one, as in a header */
     bool last;                 /* the partition ends with it; it may then be empty */

@@ -1,6 +1,7 @@
 /* log_store.c: JobStore's functions, in the log's terms. */
 #include "engine/log_store.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { READ_BYTES = 1 << 20, SEGMENT_BYTES = 32 << 20 };
@@ -19,7 +20,7 @@ LogWrite *log_writer_write(LogWriter *writer) {
 
 bool log_writer_commit(LogWriter *writer, Error *err) {
     if (!writer->write) return true;
-    uint64_t number = log_commit(writer->write, err);
+    uint64_t number = writer->commit ? writer->commit(writer, writer->write, err) : log_commit(writer->write, err);
     writer->write = NULL;
     writer->committed = MAX(writer->committed, number);
     return number != 0;
@@ -28,26 +29,41 @@ bool log_writer_commit(LogWriter *writer, Error *err) {
 static LogWriter *writer_of(JobStore *store) { return ((LogStore *)store)->writer; }
 static Topic *topic_of(JobStore *store) { return ((LogStore *)store)->topic; }
 
+static LogWriter *enter(JobStore *store) {
+    if (writer_of(store)->hub) hub_lock(writer_of(store)->hub);
+    return writer_of(store);
+}
+
+static bool leave(JobStore *store, bool result) {
+    if (writer_of(store)->hub) hub_unlock(writer_of(store)->hub);
+    return result;
+}
+
 static bool store_commit(JobStore *store, Error *err) { return log_writer_commit(writer_of(store), err); }
 
 static bool store_sync(JobStore *store, bool wait, Error *err) {
-    return log_sync(writer_of(store)->log, writer_of(store)->committed, wait, err);
+    LogWriter *writer = enter(store);
+    return leave(store, writer->hub ? hub_sync(writer->hub, writer->committed, wait, err)
+                                    : log_sync(writer->log, writer->committed, wait, err));
 }
 
-static bool store_tend(JobStore *store, Error *err) { return log_sync(writer_of(store)->log, 0, false, err); }
+static bool store_tend(JobStore *store, Error *err) {
+    return writer_of(store)->hub || log_sync(writer_of(store)->log, 0, false, err);
+}
 
 static bool store_establish(JobStore *store, size_t stream_count, Error *err) {
     LogStore *self = (LogStore *)store;
     if (!store_commit(store, err) || !store_sync(store, true, err)) return false;
     TopicConfig config = {(uint32_t)stream_count, .segment_bytes = SEGMENT_BYTES};
-    if (!self->topic) self->topic = log_create_topic(self->writer->log, self->name, &config, err);
-    return self->topic != NULL;
+    LogWriter *writer = enter(store);
+    if (!self->topic) self->topic = log_create_topic(writer->log, self->name, &config, err);
+    return leave(store, self->topic != NULL);
 }
 
 static bool store_append(JobStore *store, size_t stream, Str record, Error *err) {
     Clock *clock = writer_of(store)->config->clock;
     LogRecord one = {.time = floor_div(clock->now(clock), MICROS_PER_MILLI), .value = record};
-    return log_append(log_writer_write(writer_of(store)), topic_of(store), (uint32_t)stream, &one, 1, err);
+    return leave(store, log_append(log_writer_write(enter(store)), topic_of(store), (uint32_t)stream, &one, 1, err));
 }
 
 typedef struct {
@@ -60,34 +76,43 @@ static Str value_name(JobStore *store, Str name, ValueName *room) {
 }
 
 static void store_put(JobStore *store, Str name, Str value) {
-    log_put(log_writer_write(writer_of(store)), value_name(store, name, &(ValueName){0}), value);
+    log_put(log_writer_write(enter(store)), value_name(store, name, &(ValueName){0}), value);
+    leave(store, true);
 }
 
 static Str store_get(JobStore *store, Str name) {
-    return log_get(writer_of(store)->log, value_name(store, name, &(ValueName){0}));
+    Str value = log_get(enter(store)->log, value_name(store, name, &(ValueName){0}));
+    leave(store, true);
+    return value;
 }
 
 static StreamBounds store_bounds(JobStore *store, size_t stream) {
     if (!topic_of(store)) return (StreamBounds){0};
+    enter(store);
     Extent extent = topic_extent(topic_of(store), (uint32_t)stream);
+    leave(store, true);
     return (StreamBounds){extent.start, extent.synced, extent.end};
 }
 
 static void store_trim(JobStore *store, size_t stream, int64_t start) {
-    if (start > store_bounds(store, stream).start)
-        log_trim(log_writer_write(writer_of(store)), topic_of(store), (uint32_t)stream, start);
+    if (start <= store_bounds(store, stream).start) return;
+    log_trim(log_writer_write(enter(store)), topic_of(store), (uint32_t)stream, start);
+    leave(store, true);
 }
 
 static void store_abort(JobStore *store) {
-    LogWriter *writer = writer_of(store);
+    LogWriter *writer = enter(store);
     if (writer->write) log_abort(writer->write);
     writer->write = NULL;
+    leave(store, true);
 }
 
 static bool store_read(JobStore *store, size_t stream, int64_t from, int64_t until, Arena *arena, StreamRecords *out,
                        Error *err) {
     LogRecords records;
-    if (!log_read(topic_of(store), (uint32_t)stream, from, until, READ_BYTES, arena, &records, err)) return false;
+    enter(store);
+    if (!leave(store, log_read(topic_of(store), (uint32_t)stream, from, until, READ_BYTES, arena, &records, err)))
+        return false;
     if (!records.count || records.items[records.count - 1].offset != from + (int64_t)records.count - 1)
         return store_malformed(store, "the log", err);
     *out = (StreamRecords){ARENA_RAW(arena, Str, records.count), records.count};
@@ -95,23 +120,23 @@ static bool store_read(JobStore *store, size_t stream, int64_t from, int64_t unt
     return true;
 }
 
-const char *snapshots_root(Arena *arena, const char *folder) { return arena_printf(arena, "%s/jobs", folder).data; }
+Str job_topic_name(Arena *arena, uint64_t job) { return arena_printf(arena, "job/%" PRIu64, job); }
 
-static Str job_topic_name(Arena *arena, size_t job) { return arena_printf(arena, "job/%zu", job); }
+const char *job_folder_name(Arena *arena, const char *folder, const FolderKind *kind, uint64_t job) {
+    return arena_printf(arena, "%s/%s/%" PRIu64, folder, kind->jobs, job).data;
+}
 
-JobStore *log_store_new(Arena *arena, LogWriter *writer, size_t job) {
+JobStore *log_store_new(Arena *arena, LogWriter *writer, const FolderKind *kind, uint64_t job) {
     const LogConfig *config = writer->config;
     LogStore *self = ARENA_NEW(arena, LogStore);
     self->writer = writer;
     self->name = job_topic_name(arena, job);
-    self->topic = log_topic(writer->log, self->name);
-    self->store =
-        (JobStore){.disk = config->disk,
+    self->topic = log_topic(enter(&self->store)->log, self->name);
+    leave(&self->store, true);
+    self->store = (JobStore){.disk = config->disk,
                    .scheduler = config->scheduler,
                    .folder = config->folder,
-                   .snapshots = arena_printf(arena, "%s/%zu", snapshots_root(arena, config->folder), job).data,
-                   .follows_another = job > 0,
-                   .superseded = log_topic(writer->log, job_topic_name(arena, job + 1)) != NULL,
+                   .snapshots = job_folder_name(arena, config->folder, kind, job),
                    .establish = store_establish,
                    .append = store_append,
                    .put = store_put,

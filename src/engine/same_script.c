@@ -30,10 +30,12 @@ static bool is_listed(const char *list, Str name) {
     return false;
 }
 
+bool option_is_free(Str key) { return is_listed(free_options, key); }
+
 static bool is_free_option(const Text *text, size_t index) {
     Str key = text_at(text, index);
     return str_starts_with(key, STR("'")) && is_at(text, index + 1, "=") &&
-           is_listed(free_options, str_slice(key, 1, key.len - 1));
+           option_is_free(str_slice(key, 1, key.len - 1));
 }
 
 /* The tokens of a hint at `index` that has nothing but free options, or else 0. */

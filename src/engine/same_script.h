@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+bool option_is_free(Str key); /* it leaves what a job has computed as it is */
 /* They may differ in spacing, comments, the case of keywords, and the options that leave what was computed as it is.
  * Otherwise it is ERR_CHANGED, pointing into `now`. */
 bool scripts_agree(Str before, Str now, const char *folder, Error *err);

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef enum {
     LOGIN_USER,      /* the password was checked, and the user's grants apply */
-    LOGIN_OPEN,      /* on loopback while there are no users: an administrator, until a session makes the first */
+    LOGIN_OPEN,      /* on loopback while there are no users: an administrator, until another makes the first */
     LOGIN_ANONYMOUS, /* --allow-anonymous: reads and writes anything, and administers nothing */
     LOGIN_OPERATOR,  /* not from the network: may also load libraries and name any file */
 } LoginKind;

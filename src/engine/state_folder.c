@@ -1,24 +1,15 @@
 /* state_folder.c: the values that tie a log to a script.
  *
  *     script       plan version:varint  identity:u64  follow:u8  changes:u8  length:varint SQL
- *     inferred/N   type  (length:varint, the value) for each of the options in `inferred_options`
- *     type         kind:u8 precision:u8 scale:u8  count:varint (length:varint name, type)... */
+ *     inferred/N   type  (length:varint, the value) for each of the options in `inferred_options` */
 #include "engine/state_folder.h"
 
-#include <inttypes.h>
-#include <sys/random.h>
-
 #include "base/bytes.h"
+#include "column/type_bytes.h"
+#include "engine/folder.h"
 #include "engine/log_store.h"
 #include "engine/same_script.h"
 #include "plan/settings.h"
-#include "state/snapshot.h"
-
-/* Raise it when the planner gives some script other operators than before, and go on planning that script in the old
- * way when its folder has the old number. */
-enum { PLAN_VERSION = 1 };
-enum { IDENTITY_RANDOM_BITS = 12, STREAMS_PER_JOB = 1 << 16 };
-_Static_assert(TYPE_STRING == 10 && TYPE_MAP == 20, "the kinds of type are stored by number");
 
 struct StateFolder {
     Arena *arena;
@@ -33,10 +24,7 @@ static bool refuse_malformed(const StateFolder *self, const char *what, Error *e
 }
 
 static bool adopt_script(StateFolder *self, ScriptIdentity script, Error *err) {
-    Clock *clock = self->config->log.clock;
-    uint16_t random;
-    if (getentropy(&random, sizeof random) != 0) return error_system(err, "cannot name the job");
-    self->identity = (uint64_t)clock->now(clock) << IDENTITY_RANDOM_BITS | random >> (16 - IDENTITY_RANDOM_BITS);
+    if (!folder_new_identity(self->config->log.clock, &self->identity, err)) return false;
     Buf value = {.arena = self->arena};
     put_varint(&value, PLAN_VERSION);
     put_u64(&value, self->identity);
@@ -70,35 +58,8 @@ static bool check_script(StateFolder *self, Str stored, ScriptIdentity script, E
            flag_agrees(self, "--changes", show_changes, script.show_changes, err);
 }
 
-static bool holds(const FileNames *names, const char *name) {
-    for (size_t i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0) return true;
-    return false;
-}
-
-/* The log would make itself at home in any folder, and would begin afresh in one that has lost all of its files. */
-static bool may_use_folder(Arena *arena, Disk *disk, const char *path, Error *err) {
-    EntryKind kind;
-    FileNames names = {0};
-    if (!disk->look(disk, path, &kind, err)) return false;
-    if (kind == ENTRY_NONE) return true;
-    if (kind != ENTRY_FOLDER) return error_set(err, ERR_IO, "%s is not a folder", path);
-    if (!disk->list(disk, arena, path, &names, err)) return false;
-    if (holds(&names, "checkpoint") || (holds(&names, "journal") && holds(&names, "jobs"))) return true;
-    if (holds(&names, "jobs") && holds(&names, "lock"))
-        return error_missing(err, arena_printf(arena, "%s/checkpoint", path).data);
-    FileNames allowed = {(const char *[]){"journal", "lock", "lost+found", "segments"}, 4};
-    for (size_t i = 0; i < names.count; i++) {
-        if (holds(&allowed, names.items[i])) continue;
-        error_set(err, ERR_IO, "%s is not a state folder, and is not empty: it holds %s", path,
-                  excerpt(str_of(names.items[i])).text);
-        return error_hint(err, "Give --state a folder of its own, which need not exist yet.");
-    }
-    return true;
-}
-
 StateFolder *state_folder_open(Arena *arena, const StateConfig *config, ScriptIdentity script, Error *err) {
-    if (!may_use_folder(arena, config->log.disk, config->log.folder, err)) return NULL;
+    if (!folder_may_be_used(arena, config->log.disk, config->log.folder, &state_folder_kind, err)) return NULL;
     StateFolder *self = ARENA_NEW(arena, StateFolder);
     *self = (StateFolder){arena, config, {log_open(&config->log, err), &config->log}};
     if (!self->writer.log) return NULL;
@@ -109,8 +70,10 @@ StateFolder *state_folder_open(Arena *arena, const StateConfig *config, ScriptId
 }
 
 JobStore *state_folder_next_job(StateFolder *self) {
-    JobStore *store = log_store_new(self->arena, &self->writer, self->job_count);
+    JobStore *store = log_store_new(self->arena, &self->writer, &state_folder_kind, self->job_count);
+    store->follows_another = self->job_count > 0;
     store->identity = self->identity + STREAMS_PER_JOB * self->job_count++;
+    store->superseded = log_topic(self->writer.log, job_topic_name(self->arena, self->job_count)) != NULL;
     store->snapshot_steps = self->config->snapshot_steps;
     return store;
 }
@@ -125,33 +88,6 @@ void state_folder_close(StateFolder *self) {
     if (self) log_close(self->writer.log);
 }
 
-static void put_type(Buf *out, const Type *type) {
-    put_u8(out, type->kind);
-    put_u8(out, (uint8_t)type->precision);
-    put_u8(out, (uint8_t)type->scale);
-    put_varint(out, type->field_count);
-    for (size_t i = 0; i < type->field_count; i++) {
-        put_sized(out, type->fields[i].name);
-        put_type(out, type->fields[i].type);
-    }
-}
-
-static const Type *read_type(Arena *arena, ByteReader *in, size_t depth) {
-    Type *type = ARENA_NEW(arena, Type);
-    type->kind = read_u8(in);
-    type->precision = read_u8(in);
-    type->scale = read_u8(in);
-    in->failed |= type->kind > TYPE_MAP || depth > TYPE_MAX_DEPTH + 1;
-    type->field_count = read_item_count(in);
-    Field *fields = ARENA_ARRAY(arena, Field, type->field_count);
-    for (size_t i = 0; i < type->field_count; i++) {
-        fields[i].name = arena_str(arena, read_sized(in));
-        fields[i].type = read_type(arena, in, depth + 1);
-    }
-    type->fields = fields;
-    return type;
-}
-
 static const char *const inferred_options[] = {"connector", "path", "format"};
 
 static Str inferred_name(const StateFolder *self) {
@@ -162,7 +98,7 @@ bool state_folder_recall_table(StateFolder *self, PlanTable *table, Error *err) 
     self->inferred_count++;
     ByteReader in = {log_get(self->writer.log, inferred_name(self))};
     if (!in.rest.data) return true;
-    table->stored = read_type(self->arena, &in, 0);
+    table->stored = read_inferred_type(self->arena, &in);
     Span position = table->settings.position;
     Settings inferred = {.position = position};
     for (size_t i = 0; i < COUNT_OF(inferred_options); i++)
@@ -174,33 +110,8 @@ bool state_folder_recall_table(StateFolder *self, PlanTable *table, Error *err) 
 
 void state_folder_remember_table(StateFolder *self, const PlanTable *table) {
     Buf value = {.arena = self->arena};
-    put_type(&value, table->stored);
+    put_inferred_type(&value, table->stored);
     for (size_t i = 0; i < COUNT_OF(inferred_options); i++)
         put_sized(&value, settings_find(&table->settings, inferred_options[i])->value);
     log_put(log_writer_write(&self->writer), inferred_name(self), buf_str(&value));
-}
-
-bool state_folder_check(Disk *disk, const char *path, const Findings *findings, LogTotals *totals, Error *err) {
-    if (!log_check(disk, path, findings, totals, err)) return false;
-    Arena arena = {0};
-    const char *root = snapshots_root(&arena, path);
-    EntryKind found;
-    FileNames jobs = {0};
-    bool ok =
-        disk->look(disk, root, &found, err) && (found != ENTRY_FOLDER || disk->list(disk, &arena, root, &jobs, err));
-    for (uint64_t job = 0; ok && job < totals->topics; job++) { /* each has one topic, made after its folder */
-        const char *name = arena_printf(&arena, "%" PRIu64, job).data;
-        if (holds(&jobs, name)) continue;
-        Error fault;
-        error_missing(&fault, arena_printf(&arena, "%s/%s", root, name).data);
-        findings->fault(findings->context, &fault);
-    }
-    for (size_t i = 0; i < jobs.count; i++) {
-        const char *folder = arena_printf(&arena, "%s/%s", root, jobs.items[i]).data;
-        Error fault;
-        if (!snapshots_check(disk, folder, &totals->files, &totals->bytes, &fault))
-            findings->fault(findings->context, &fault);
-    }
-    arena_free(&arena);
-    return ok;
 }

@@ -28,6 +28,3 @@ void state_folder_close(StateFolder *self);
  * now. `table->stored` stays NULL if that run did not get so far; the caller then infers it, and has it remembered. */
 bool state_folder_recall_table(StateFolder *self, PlanTable *table, Error *err);
 void state_folder_remember_table(StateFolder *self, const PlanTable *table);
-
-/* For `weir check`: the log and every snapshot. */
-bool state_folder_check(Disk *disk, const char *path, const Findings *findings, LogTotals *totals, Error *err);

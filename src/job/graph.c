@@ -106,6 +106,11 @@ bool graph_finish_step(Graph *graph, Error *err) {
     return true;
 }
 
+void graph_rest(Graph *graph) {
+    intake_rest(&graph->intake);
+    runtime_rest(&graph->runtime);
+}
+
 static void save_counts(const JobStats *stats, Buf *out) {
     put_varint(out, stats->late);
     put_varint(out, stats->rejected);

@@ -24,6 +24,7 @@ bool graph_build(Graph *graph, const Plan *plan, Error *err);
 void graph_close(Graph *graph);
 
 bool graph_finish_step(Graph *graph, Error *err); /* all that comes after intake_decode and the readers' promises */
+void graph_rest(Graph *graph);                    /* between steps: gives back the memory that only a step needs */
 size_t graph_state_bytes(const Graph *graph);
 
 /* All that one step leaves for the next, but for the sources. Restoring fails the reader if it does not fit. */

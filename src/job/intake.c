@@ -168,6 +168,7 @@ static void carry_watermarks(Intake *intake) {
         Partition *partition = &piece->reader->partitions[piece->partition];
         Timestamp before = partition->watermark;
         partition->watermark = MAX(before, piece->watermark);
+        if (partition->watermark > before) partition->moved_at = intake->runtime->now;
         for (size_t i = 0; i < piece->reader->scan_count; i++)
             piece->reader->scans[i]->reached = MAX(piece->reader->scans[i]->reached, partition->watermark);
         piece->watermark = before;

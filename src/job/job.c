@@ -113,9 +113,10 @@ static bool finish(Job *job, Error *err) {
 /* Open windows stay open. The snapshot leaves nothing to replay, so another version of weir can go on from it. */
 static bool stop(Job *job, Error *err) {
     job->graph.stats->stopped = true;
-    bool owes_rows = job->graph.runtime.more_follows && !job->graph.config->hosted; /* a server shows whole commits */
+    bool hosted = job->graph.config->hosted;
+    bool owes_rows = job->graph.runtime.more_follows && !hosted; /* a server shows whole commits */
     return (!owes_rows || take_step(job, err)) && outlets_wind_up(&job->graph.outlets, ROLL_STOP, now_of(job), err) &&
-           (!job->store || keeper_snapshot_now(&job->keeper, err));
+           (!job->store || (hosted && keeper_is_current(&job->keeper)) || keeper_snapshot_now(&job->keeper, err));
 }
 
 /* What earlier steps committed is as good as it was, so it is still shown. */

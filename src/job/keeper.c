@@ -143,6 +143,10 @@ bool keeper_tend(Keeper *keeper, Error *err) {
     return move_on(keeper, false, err);
 }
 
+bool keeper_is_current(const Keeper *keeper) {
+    return keeper->phase == KEEPER_IDLE && steps_of(keeper).end == keeper->position;
+}
+
 Timestamp keeper_due(const Keeper *keeper) {
     bool has_steps = steps_of(keeper).end > keeper->position + 1 && !writers_have_ended(&keeper->graph->writers);
     return has_steps ? keeper->pinned_at + AGE_MICROS : TIME_NEVER;

@@ -35,6 +35,7 @@ void keeper_save_sources(Graph *graph, Buf *out);
 bool keeper_restore_sources(Graph *graph, ByteReader *in, Error *err);
 
 bool keeper_tend(Keeper *keeper, Error *err); /* between steps: begins a snapshot if it is due, or moves one on */
+bool keeper_is_current(const Keeper *keeper); /* the stored one leaves no step to replay */
 Timestamp keeper_due(const Keeper *keeper);   /* when one will be, even without another step */
 bool keeper_snapshot_now(Keeper *keeper, Error *err); /* and waits for it */
 bool keeper_discard(Keeper *keeper, Error *err);      /* the job has finished for good, so its state can go */

@@ -104,7 +104,8 @@ void reader_grow(Reader *reader, Timestamp now) {
         reader->dry = mem_resize(reader->dry, capacity * sizeof(uint32_t));
     }
     while (reader->partition_count < count) {
-        reader->partitions[reader->partition_count] = (Partition){.watermark = TIME_BEGINNING, .heard = now};
+        reader->partitions[reader->partition_count] =
+            (Partition){.watermark = TIME_BEGINNING, .heard = now, .moved_at = now};
         reader_put_back(reader, reader->partition_count++);
     }
 }
@@ -135,7 +136,7 @@ void reader_save(const Reader *reader, Buf *out) {
 
 void reader_restore(Reader *reader, ByteReader *in) {
     reader->partition_count = reader->waiting_count = 0;
-    reader_grow(reader, TIME_BEGINNING);
+    reader_grow(reader, reader->heard);
     reader->lead = read_i64(in);
     reader->heard = read_i64(in);
     reader->promised = read_i64(in);

@@ -25,6 +25,7 @@ typedef struct {
     /* The rest matter only in a live table. */
     Timestamp heard; /* by the clock: when it last gave a record, or the job began */
     uint64_t turn; /* the step in which it did so; of two that are equally far, the one that waited longer goes first */
+    Timestamp moved_at; /* by the clock: when its watermark last rose, or the job was opened */
     bool idle;
     enum { PARTITION_BUSY, PARTITION_DRY, PARTITION_ASLEEP } rest; /* asleep: dry, but it holds nothing back */
 } Partition;

@@ -17,7 +17,8 @@ void outbox_grow(Outbox *out) {
 
 void outbox_end_run(Outbox *out, size_t start, uint64_t rank, Str key) {
     if (key.len) key.data = arena_copy(&out->arena, key.data, key.len);
-    ARENA_PUSH(&out->arena, out->runs, out->run_count, (Run){rank, key, (uint32_t)start, (uint32_t)(out->len - start)});
+    ARENA_PUSH(&out->arena, out->runs, out->run_count,
+               (OutboxRun){rank, key, (uint32_t)start, (uint32_t)(out->len - start)});
 }
 
 void outbox_reset(Outbox *out) {
@@ -140,7 +141,7 @@ static void arrange(Arena *arena, Merge *merge, uint64_t horizon) {
         uint64_t shard = (uint64_t)__builtin_ctzll(shards);
         Outbox *out = merge->outboxes[shard];
         for (; out->runs_sent < out->run_count && out->runs[out->runs_sent].rank < horizon; out->runs_sent++) {
-            const Run *run = &out->runs[out->runs_sent];
+            const OutboxRun *run = &out->runs[out->runs_sent];
             items[count++] = (SortItem){run->rank, run->key, shard << 32 | out->runs_sent};
             merge->row_count += run->len;
         }
@@ -150,7 +151,7 @@ static void arrange(Arena *arena, Merge *merge, uint64_t horizon) {
     Place *place = merge->places = ARENA_RAW(arena, Place, merge->row_count);
     for (size_t i = 0; i < count; i++) {
         uint32_t shard = (uint32_t)(items[i].value >> 32);
-        const Run *run = &merge->outboxes[shard]->runs[(uint32_t)items[i].value];
+        const OutboxRun *run = &merge->outboxes[shard]->runs[(uint32_t)items[i].value];
         for (uint32_t row = run->start; row < run->start + run->len; row++) *place++ = (Place){shard, row};
     }
 }

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t rank;
     Str key; /* breaks ties of rank */
     uint32_t start, len;
-} Run;
+} OutboxRun;
 
 typedef struct {
     Arena arena; /* for everything here, the columns' strings included */
@@ -22,7 +22,7 @@ typedef struct {
     int64_t *offsets;
     int8_t *weights;
     bool retracts;
-    Run *runs; /* by rising rank */
+    OutboxRun *runs; /* by rising rank */
     size_t run_count, runs_sent;
 } Outbox;
 

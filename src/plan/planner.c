@@ -154,6 +154,13 @@ CatalogEntry *planner_define_table(Planner *planner, const Statement *create, Er
                             err);
 }
 
+bool planner_inherit(Planner *planner, Statement *create, Error *err) {
+    Planning planning = begin_statement(planner);
+    bool ok = table_inherit(&planning, &create->table, &create->settings, err);
+    create->table.like = (AstNames){0};
+    return ok;
+}
+
 const Type *planner_view_row(Planner *planner, const Statement *create, Error *err) {
     Planning planning = begin_statement(planner);
     const PlanNode *rows = plan_renamed(&planning, create->query, &create->columns, err);

@@ -1,0 +1,128 @@
+/* dependents.c: tries each rebuild's plan beforehand, so that a replacement is refused whole rather than half made. */
+#include "engine/jobs/dependents.h"
+
+#include <inttypes.h>
+
+#include "connector/topic.h"
+#include "engine/jobs/starts.h"
+
+bool object_reads(const Object *reader, const Object *view) {
+    if (!reader->runner || !definition_use_of(&reader->definition, view->definition.id)) return false;
+    EACH_TAP(tap, &reader->runner->host.taps)
+    if (tap->feed == view->feed) return true;
+    return !reader->runner->plan;
+}
+
+bool reader_takes_corrections(const Object *reader, const Object *view, Str new_shape) {
+    EACH_TAP(tap, &reader->runner->host.taps)
+    if (tap->feed == view->feed && tap->plan->watermark) return false;
+    return view->shape->rows.updates &&
+           str_equal(definition_use_of(&reader->definition, view->definition.id)->text, new_shape);
+}
+
+static const int64_t *start_in(const Definition *old, uint64_t table) {
+    const int64_t *found = NULL;
+    for (size_t i = 0; i < old->start_count && !found; i++)
+        if (old->starts[i].table == table) found = old->starts[i].offsets;
+    return found;
+}
+
+static bool is_retained(const PlanTable *table, uint32_t partition, int64_t from, Timestamp earliest UNUSED,
+                        Error *err) {
+    const Feed *feed = reference_of(table)->feed;
+    int64_t start = topic_extent(feed->topic, partition).start;
+    if (start <= from) return true;
+    error_set(err, ERR_NOT_NOW,
+              "the history is gone: retention has removed offsets %" PRId64 " to %" PRId64
+              " of \"%s\", partition %" PRIu32,
+              from, start - 1, excerpt(feed->name).text, partition);
+    return error_hint(err, "Restate a later period with 'restate-from', or start again from what is kept with "
+                           "'scan.startup.mode' = 'earliest-offset'.");
+}
+
+static bool source_has_history(const Definition *old, const PlanTable *table, const Settings *options, Start *start,
+                               Timestamp earliest, Error *err) {
+    int mode;
+    const int64_t *began = start_in(old, start->table);
+    if (!start_find(table, options, start->offsets, &mode, err)) return false;
+    bool accepts_loss = options && settings_find(options, "scan.startup.mode") && mode != START_LATEST;
+    for (uint32_t i = 0; began && !accepts_loss && i < start->count; i++) {
+        if (!is_retained(table, i, began[i], earliest, err)) return false;
+        int64_t kept = topic_extent(reference_of(table)->feed->topic, i).start;
+        if (mode == START_LATEST || !options) start->offsets[i] = MAX(began[i], kept);
+    }
+    return true;
+}
+
+bool history_allows(const Definition *old, const Plan *plan, const Settings *options, Start starts[],
+                    Timestamp earliest, Error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < plan->source_count; i++) {
+        const PlanTable *table = plan->sources[i]->table;
+        if (!starts[i].count) continue;
+        Hub *hub = reference_of(table)->feed->hub;
+        hub_lock(hub);
+        ok = source_has_history(old, table, options, &starts[i], earliest, err);
+        hub_unlock(hub);
+    }
+    return ok;
+}
+
+static bool replan(Binding *binding, const Object *dependent, Definition *out, const Plan **plan, Error *err) {
+    Arena *arena = &binding->arena;
+    binding->frozen = out;
+    binding->live = binding->lasting = true;
+    if (!binding_parse(binding, out->sql, err) || !(*plan = binding_plan_view(binding, err))) return false;
+    if (!rows_match((*plan)->sink->stored, dependent->shape->rows.row))
+        return error_set(err, ERR_TYPE, "it would have other columns");
+    out->shape = shape_encode(arena, *plan);
+    out->stale = false;
+    hub_lock(&binding->database->hub);
+    bool ok = starts_find(arena, *plan, NULL, out, err);
+    hub_unlock(&binding->database->hub);
+    return ok && history_allows(&dependent->definition, *plan, NULL, out->starts, TIME_BEGINNING, err);
+}
+
+Binding *dependent_replan(Database *database, const Object *dependent, const Object *input, Str input_shape,
+                          Definition *out, const Plan **plan, Error *err) {
+    *out = dependent->definition;
+    Binding *binding = binding_new(database, &out->settings);
+    out->uses = arena_copy(&binding->arena, out->uses, out->use_count * sizeof(ObjectUse));
+    for (ObjectUse *use = out->uses; use < out->uses + out->use_count; use++) {
+        const Object *used = directory_find_id(&database->directory, use->id);
+        if (used && used->shape) use->text = used == input ? input_shape : used->definition.shape;
+    }
+    if (replan(binding, dependent, out, plan, err)) return binding;
+    binding_tidy_error(binding, err);
+    err->position = (Span){0};
+    binding_free(binding);
+    return NULL;
+}
+
+static bool can_be_rebuilt(Database *database, const Object *reader, const Object *view, Str new_shape, Error *err) {
+    if (reader->definition.kind == OBJECT_JOB) {
+        error_set(err, ERR_NOT_NOW, "job \"%s\" reads \"%s\", and cannot take corrections",
+                  excerpt(reader->definition.name).text, excerpt(view->definition.name).text);
+        return error_hint(err, "Drop that job first, and decide what its sink is to hold.");
+    }
+    Definition definition;
+    const Plan *plan;
+    Binding *binding = dependent_replan(database, reader, view, new_shape, &definition, &plan, err);
+    if (!binding) {
+        err->code = ERR_NOT_NOW;
+        return error_prefix(err, "view \"%s\" reads \"%s\", and could not be rebuilt: ",
+                            excerpt(reader->definition.name).text, excerpt(view->definition.name).text);
+    }
+    bool ok = dependents_allow(database, reader, definition.shape, err);
+    binding_free(binding);
+    return ok;
+}
+
+bool dependents_allow(Database *database, const Object *view, Str new_shape, Error *err) {
+    EACH_OBJECT(reader, &database->directory) {
+        if (object_reads(reader, view) && !reader_takes_corrections(reader, view, new_shape) &&
+            !can_be_rebuilt(database, reader, view, new_shape, err))
+            return false;
+    }
+    return true;
+}

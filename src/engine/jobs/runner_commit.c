@@ -1,0 +1,107 @@
+/* runner_commit.c: a step's record and all that it wrote as one commit, and what readers may then see.
+ * Until the job has read whole commits of its inputs, its tables are barred where it began to write, and its view goes
+ * on showing what it did. */
+#include "engine/jobs/runner.h"
+#include "job/graph.h"
+
+enum { APPLIED_UNDER_LOCK_BYTES = 32 << 10 };
+
+static bool is_at_boundary(Runner *runner) {
+    const Graph *graph = job_graph(runner->job);
+    const Intake *intake = &graph->intake;
+    for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
+        if (!reader_is_live(reader) && reader->waiting_count && !job_is_done(runner->job)) return false;
+    return !graph->runtime.more_follows || job_is_done(runner->job);
+}
+
+/* Readers go on after a view's input has ended, since it may yet be replaced. */
+static bool stage_mark(Runner *runner, Error *err) {
+    const Op *writer = job_graph(runner->job)->writers.items[0];
+    const Contents *contents = &runner->contents;
+    Timestamp watermark = runner->shape->rows.timed ? MIN(writer->watermark, TIMESTAMP_MAX) : TIME_BEGINNING;
+    if (contents->whole && contents->watermark == watermark && !staged_find(&runner->host.staged, runner->view->topic))
+        return true;
+    Buf mark = {0}, entry = {0};
+    mark_put(&mark, watermark);
+    entry_put(&entry, false, 0, (Str){0}, buf_str(&mark));
+    bool ok = staged_add(&runner->host.staged, runner->view, buf_str(&entry), err);
+    buf_free(&mark);
+    buf_free(&entry);
+    return ok;
+}
+
+static void set_bars(Runner *runner) {
+    for (size_t i = 0; i < runner->output_count; i++) {
+        Feed *feed = runner->outputs[i];
+        if (feed_is_view(feed) || runner->bars[i] || !staged_find(&runner->host.staged, feed->topic)) continue;
+        runner->bars[i] = mem_alloc(feed->partition_count * sizeof(int64_t));
+        for (uint32_t p = 0; p < feed->partition_count; p++) runner->bars[i][p] = topic_extent(feed->topic, p).end;
+        BUF_PUSH(&feed->bars, int64_t *, runner->bars[i]);
+    }
+}
+
+void runner_lift_bars(Runner *runner) {
+    for (size_t i = 0; i < runner->output_count; i++) {
+        if (!runner->bars[i]) continue;
+        pointers_remove(&runner->outputs[i]->bars, runner->bars[i]);
+        hub_alert_all(&runner->database->hub, &runner->outputs[i]->followers);
+        free(runner->bars[i]);
+        runner->bars[i] = NULL;
+    }
+}
+
+static void apply_changes(Contents *contents, Str changes) {
+    Arena scratch = {0};
+    for (; changes.len; arena_reset(&scratch)) {
+        LogRecords records = staged_read(&scratch, &changes);
+        contents_apply(contents, records.items, records.count);
+    }
+    arena_free(&scratch);
+}
+
+/* With the lock. */
+static void follow_changes(Runner *runner, Str changes, bool whole) {
+    Hub *hub = &runner->database->hub;
+    Feed *view = runner->view;
+    bool is_shown = view->live == &runner->contents;
+    bool is_brief = whole && changes.len <= APPLIED_UNDER_LOCK_BYTES;
+    if (is_shown && is_brief) feed_show(view, &runner->contents);
+    if (is_shown && !is_brief) feed_freeze(view);
+    if (!is_brief) hub_unlock(hub);
+    apply_changes(&runner->contents, changes);
+    if (!is_brief) hub_lock(hub);
+    if (!runner->shadow) runner->contents.end = topic_extent(view->topic, 0).end;
+}
+
+/* A mark alone shows nothing that a crash could take back, so it forces no sync. */
+static void note_commit(Runner *runner, uint64_t commit) {
+    BUF_EACH(Lot, lot, &runner->host.staged.lots) {
+        if (lot->feed == runner->view && lot->topic == lot->feed->topic) continue;
+        lot->feed->commit = commit;
+        hub_note_commit(&runner->database->hub, commit, true);
+    }
+}
+
+uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
+    Runner *runner = OWNER_OF(writer, Runner, writer);
+    Hub *hub = &runner->database->hub;
+    Staged *staged = &runner->host.staged;
+    bool of_step = runner->job && job_graph(runner->job)->intake.steps > runner->opened_at_step;
+    bool whole = of_step && is_at_boundary(runner);
+    bool ok = !whole || !runner->view || stage_mark(runner, err);
+    const Lot *changes = runner->view ? staged_find(staged, runner->view->topic) : NULL;
+
+    hub_lock(hub);
+    if (runner->discarded && staged->bytes) ok = error_set(err, ERR_CANCELLED, "the job was dropped");
+    if (!ok) log_abort(write);
+    if (!whole) set_bars(runner);
+    uint64_t commit = ok ? staged_commit(runner->shadow ? &(Staged){0} : staged, hub, write, err) : 0;
+    if (commit && !runner->shadow) note_commit(runner, commit);
+    if (commit && changes) follow_changes(runner, buf_str(&changes->partitions[0]), whole);
+    if (commit && of_step) runner->whole = whole;
+    if (commit && whole) runner_lift_bars(runner);
+    if (commit && whole && changes && runner->shown) runner_show(runner);
+    hub_unlock(hub);
+    staged_clear(staged);
+    return commit;
+}

@@ -1,0 +1,260 @@
+/* turn.c: what a runner does with its job when it is its turn: opens it, takes some steps, or closes it. */
+#include "engine/jobs/runner.h"
+#include "job/graph.h"
+
+enum {
+    SLICE_MICROS = 20000, /* after which other jobs may have the worker */
+    SHORT_TURN_MICROS = 500,
+    SHORT_TURN_RECORDS = 256,
+    SHORT_TURN_STATE_BYTES = 8 << 20, /* which bounds what one row can set off */
+    BEHIND_MICROS = 100 * MICROS_PER_MILLI,
+    TICK_MICROS = MICROS_PER_SECOND,
+    REST_MICROS = MICROS_PER_SECOND,
+    READ_BYTES = 1 << 20,
+};
+
+static Timestamp read_clock(Clock *clock UNUSED) { return clock_now(); }
+
+/* It never waits: the loop does that. */
+static bool note_wait(Clock *clock, struct pollfd watched[], size_t count, Timestamp until, Error *err) {
+    Runner *runner = OWNER_OF(clock, Runner, clock);
+    runner->due = until;
+    runner->watched.len = 0;
+    for (size_t i = 0; i < count; i++)
+        if (watched[i].fd >= 0) BUF_PUSH(&runner->watched, int, watched[i].fd);
+    return !runner->watched.len || clock_system()->wait(clock_system(), watched, count, TIME_BEGINNING, err);
+}
+
+static void save_annex(void *context, Image *image) {
+    Runner *runner = context;
+    taps_save(&runner->host.taps, image);
+    if (!runner->view) return;
+    hub_lock(&runner->database->hub);
+    contents_save(&runner->contents, image);
+    hub_unlock(&runner->database->hub);
+    runner->saved_end = runner->contents.end;
+}
+
+/* A shadow's last snapshot is of the moment at which it took over. */
+static void restore_annex(void *context, ImageReader *reader) {
+    Runner *runner = context;
+    taps_restore(&runner->host.taps, reader);
+    if (!runner->view) return;
+    contents_restore(&runner->contents, reader);
+    runner->saved_end = runner->contents.end = MAX(runner->contents.end, runner->definition.job_since);
+}
+
+static void note_stored(void *context) {
+    Runner *runner = context;
+    hub_lock(&runner->database->hub);
+    taps_need(&runner->host.taps, true);
+    runner->needed_end = runner->saved_end;
+    if (runner->view) feed_spare_needs(runner->view);
+    hub_unlock(&runner->database->hub);
+}
+
+static void ignore_step(void *context UNUSED, const JobStats *stats UNUSED) {}
+static void ignore_writing(void *context UNUSED) {}
+
+static void report_notice(void *context, const char *sentence) {
+    const Runner *runner = context;
+    Error notice;
+    error_set(&notice, ERR_DATA, "%s", sentence);
+    binding_tidy_error(runner->binding, &notice);
+    database_report(runner->database, "job \"%s\": %s", excerpt(runner->definition.name).text, notice.message);
+}
+
+static void configure(Runner *runner) {
+    Database *database = runner->database;
+    Hub *hub = &database->hub;
+    Arena *arena = &runner->arena;
+    Host *host = &runner->host;
+    Str name = runner->definition.name;
+    runner->writer = (LogWriter){hub->log, &hub->config, .hub = hub, .commit = runner_commit};
+    runner->clock = (Clock){read_clock, note_wait};
+    runner->late = (RowList){.sink = host_list_sink(host, arena, database->lists[LIST_LATE]), .job = name};
+    runner->rejected = (RowList){.sink = host_list_sink(host, arena, database->lists[LIST_REJECTED]), .job = name};
+    runner->config =
+        (JobConfig){.pool = hub->background.pool,
+                    .clock = &runner->clock,
+                    .disk = hub->config.disk,
+                    .store = log_store_new(arena, &runner->writer, &data_folder_kind, runner->definition.job),
+                    .control = &runner->control,
+                    .stand_ins = &host->stand_ins,
+                    .annex = {runner, save_annex, restore_annex, note_stored},
+                    .hosted = true,
+                    .memory = runner->memory,
+                    .memory_name = "'job.memory'",
+                    .late = &runner->late,
+                    .rejected = &runner->rejected,
+                    .observer = {runner, ignore_step, ignore_writing, report_notice}};
+    runner->config.store->identity = database->identity + STREAMS_PER_JOB * runner->definition.job;
+}
+
+/* The steps that a recovery replays are muted, so the view's rows follow from the changes that those once gave. */
+static bool catch_up_contents(Runner *runner, Error *err) {
+    Hub *hub = &runner->database->hub;
+    Contents *contents = &runner->contents;
+    Topic *topic = runner->view->topic;
+    Arena scratch = {0};
+    bool ok = true;
+    for (LogRecords records = {.count = 1}; ok && records.count; arena_reset(&scratch)) {
+        hub_lock(hub);
+        Extent extent = topic_extent(topic, 0);
+        if (runner->fresh) contents->end = extent.end;
+        ok = (contents->end >= extent.start ||
+              error_set(err, ERR_NOT_NOW, "retention has removed changes that the view needs")) &&
+             log_read(topic, 0, contents->end, extent.end, READ_BYTES, &scratch, &records, err);
+        hub_unlock(hub);
+        if (ok) contents_apply(contents, records.items, records.count);
+        if (ok) contents->end += (int64_t)records.count;
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+static bool open_job(Runner *runner, Error *err) {
+    configure(runner);
+    if (runner->view) runner->contents = contents_new(runner->shape);
+    Job *job = job_open(&runner->arena, runner->plan, &runner->config, &runner->stats, err);
+    if (!job || (runner->view && !runner->shadow && !catch_up_contents(runner, err))) {
+        if (job) job_close(job);
+        contents_free(&runner->contents);
+        return false;
+    }
+    Graph *graph = job_graph(job);
+    runner->opened_at_step = graph->intake.steps;
+    runner->due = TIME_BEGINNING;
+    runner->stepped_at = clock_now();
+    bool whole = !runner->fresh && !graph->runtime.more_follows && (!runner->view || runner->contents.whole);
+    hub_lock(&runner->database->hub);
+    runner->job = job;
+    runner->whole = whole;
+    runner->fresh = false;
+    hub_unlock(&runner->database->hub);
+    return true;
+}
+
+/* Readers of a view whose time moves on with the clock hear of that once a second. */
+static Timestamp tick_due(Runner *runner) {
+    bool ticks = runner->view && runner->view->timed_readers && job_graph(runner->job)->writers.items[0]->on_clock;
+    return ticks ? runner->stepped_at + TICK_MICROS : TIME_NEVER;
+}
+
+/* With the lock. */
+static void take_stock(Runner *runner) {
+    const Intake *intake = &job_graph(runner->job)->intake;
+    bool idle = true;
+    for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
+        idle &= !reader->plan->watermark || MIN(reader_watermark(reader), reader->dry_watermark) == TIME_END;
+    if (runner->view && !runner->shadow) runner->view->idle = idle;
+    runner->due =
+        MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
+}
+
+static void note_turn(Runner *runner, bool stepped) {
+    if (stepped) {
+        runner->stepped_at = clock_now();
+        runner->rests = false;
+    } else if (!runner->rests && clock_now() >= runner->stepped_at + REST_MICROS) {
+        runner->rests = true;
+        graph_rest(job_graph(runner->job));
+        EACH_TAP(tap, &runner->host.taps) arena_free(&tap->step);
+    }
+}
+
+/* With the lock, which it lets go of meanwhile. */
+static bool take_step(Runner *runner, bool *stepped, Error *err) {
+    Hub *hub = &runner->database->hub;
+    Graph *graph = job_graph(runner->job);
+    if (!runner->whole || tick_due(runner) <= clock_now()) runtime_wake_by(&graph->runtime, TIME_BEGINNING);
+    graph->intake.holds_time = runner->takes_late_rows;
+    graph->runtime.pool = (runner_is_behind(runner) ? &hub->background : &hub->live)->pool;
+    hub_unlock(hub);
+    bool ok = job_turn(runner->job, stepped, err);
+    note_turn(runner, *stepped);
+    hub_lock(hub);
+    return ok;
+}
+
+static bool wants_to_close(Runner *runner) {
+    return runner->leaving || job_is_done(runner->job) || (runner->pausing && (runner->whole || !runner->shown));
+}
+
+/* With the lock. A last turn without a step is how the job says when it next wants one. */
+static bool take_steps(Runner *runner, bool on_loop, Error *err) {
+    int64_t ends_at = clock_elapsed() + (on_loop ? SHORT_TURN_MICROS : SLICE_MICROS);
+    for (bool stepped = true; !wants_to_close(runner);) {
+        bool has_work = runner_aim(runner);
+        if (!runner->aimed || runner->holding || (!has_work && !stepped && runner->due > clock_now())) break;
+        int64_t began = clock_elapsed();
+        if (began >= ends_at || (on_loop && !runner_turn_is_short(runner))) {
+            runner->due = TIME_BEGINNING;
+            break;
+        }
+        if (!take_step(runner, &stepped, err)) return false;
+        if (stepped) runner->turn_micros = clock_elapsed() - began;
+    }
+    take_stock(runner);
+    return true;
+}
+
+/* With the lock, which it lets go of meanwhile. A view's last whole rows stay with its feed. */
+static bool close_job(Runner *runner, bool winds_up, Error *err) {
+    Hub *hub = &runner->database->hub;
+    bool finished = winds_up && job_is_done(runner->job);
+    if (winds_up && runner->view && runner->contents.whole && (finished || runner->pausing)) runner_show(runner);
+    if (runner->job) summary_update(&runner->summary, runner->job, &runner->host.taps);
+    if (runner->view && runner->view->live == &runner->contents) feed_freeze(runner->view);
+    winds_up &= !runner->discarded || !runner->is_contained;
+    hub_unlock(hub);
+    bool ok = !winds_up || job_wind_up(runner->job, err);
+    if (runner->job) job_close(runner->job);
+    staged_clear(&runner->host.staged);
+    arena_free(&runner->arena);
+    hub_lock(hub);
+    if (runner->writer.write) log_abort(runner->writer.write);
+    runner->writer.write = NULL;
+    runner->job = NULL;
+    runner->watched.len = 0;
+    runner->finished = finished;
+    runner->paused = runner->pausing && !finished;
+    if (runner->view && !runner->shadow) runner->view->idle = false;
+    runner_lift_bars(runner);
+    if (!runner->stale && !runner->leaving) runner_drop_cuts(runner, true);
+    database_alert_observers(runner->database);
+    return ok;
+}
+
+void runner_take_turn(Runner *runner, bool on_loop) {
+    Hub *hub = &runner->database->hub;
+    Error err;
+    bool ok = runner->job || open_job(runner, &err);
+    hub_lock(hub);
+    ok = ok && take_steps(runner, on_loop, &err);
+    bool closes = ok && wants_to_close(runner);
+    if (!ok) close_job(runner, false, &(Error){0});
+    if (closes && !on_loop) ok = close_job(runner, true, &err);
+    if (!ok) runner_fail(runner, &err);
+    if (runner->job && clock_elapsed() - runner->summary.made_at >= BEHIND_MICROS && !on_loop)
+        summary_update(&runner->summary, runner->job, &runner->host.taps);
+    runner->busy = false;
+    if (runner->again || closes || !runner->job) hub_alert(hub, &runner->waiter);
+    if (runner->job && !runner->holding) hub_alert_at(hub, &runner->waiter, runner->due);
+    BUF_EACH(int, descriptor, &runner->watched) hub_alert_on(hub, &runner->waiter, *descriptor);
+    if (runner->holding) database_alert_observers(runner->database);
+    runner->again = false;
+    hub_unlock(hub);
+}
+
+bool runner_is_behind(const Runner *runner) {
+    return !runner->shown || (runner->shadow && !runner->stop_at) ||
+           (!runner->whole && clock_elapsed() - runner->aimed_at >= BEHIND_MICROS);
+}
+
+bool runner_turn_is_short(const Runner *runner) {
+    return runner->job && runner->is_contained && runner->shown && runner->whole && !runner->shadow &&
+           !runner->leaving && !runner->pausing && !job_is_done(runner->job) &&
+           runner->turn_micros < SHORT_TURN_MICROS && taps_backlog(&runner->host.taps) <= SHORT_TURN_RECORDS &&
+           graph_state_bytes(job_graph(runner->job)) <= SHORT_TURN_STATE_BYTES;
+}

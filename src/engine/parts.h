@@ -1,0 +1,55 @@
+/* parts.h: what the files of a server's engine share. All but the hub is the loop's thread's alone. */
+#pragma once
+
+#include "auth/users.h"
+#include "engine/catalog/directory.h"
+#include "engine/session.h"
+
+/* weir's own topics, which are read as tables. */
+typedef enum { LIST_LATE, LIST_REJECTED, LIST_AUDIT, LIST_COUNT } OwnList;
+
+typedef struct Rebuild Rebuild;
+
+struct Database {
+    Hub hub;
+    DatabaseConfig config;
+    Arena arena;
+    const char *files; /* config.files, without links */
+    uint64_t identity, next_id;
+    char secret[32]; /* for the decoys of users who do not exist */
+    Directory directory;
+    Directory own; /* the tables over `lists` */
+    Feed *lists[LIST_COUNT];
+    Users users;
+    uint64_t last_insert; /* the last commit in which a client stored rows */
+    size_t runner_count;  /* under the hub's lock */
+    size_t query_count;   /* of those that have a thread */
+    size_t orphan_count;  /* of runs that were freed while a thread worked for them */
+    Rebuild *rebuild;     /* one at a time is under way */
+    bool switching;       /* it is committing its change, and no other may be made */
+    Waiter rebuilder;     /* starts the next that is owed */
+    Buf observers;        /* Waiter *, under the lock: alerted when a job's or that rebuild's state changes */
+    bool closing, has_reported_failure;
+};
+
+static inline void database_alert_observers(Database *database) { hub_alert_all(&database->hub, &database->observers); }
+
+PRINTF_LIKE(2, 3) void database_report(const Database *database, const char *format, ...); /* on any thread */
+
+void database_wait(Database *database, Timestamp until); /* as a server would, between calls to database_tend */
+
+/* Who runs a statement. */
+typedef struct {
+    LoginKind login;
+    Str user, address;
+    bool is_founder; /* it came in when there were no users, and made the first */
+} Principal;
+
+/* `owner` may be empty. An owner has every right. */
+bool principal_may(const Database *database, const Principal *who, Right right, Str name, Str owner);
+bool principal_is_administrator(const Database *database, const Principal *who);
+bool principal_sees(const Database *database, const Principal *who, const Definition *object); /* has any right */
+/* These refuse with ERR_DENIED. `deed` completes "only an administrator may …". */
+bool require_right(const Database *database, const Principal *who, Right right, Str name, Str owner, Span position,
+                   Error *err);
+bool require_administrator(const Database *database, const Principal *who, const char *deed, Span position, Error *err);

@@ -1,0 +1,146 @@
+/* define_query.c: CREATE for what is defined by a query: views, materialized views, jobs and routines. */
+#include "engine/jobs/rebuild.h"
+#include "engine/jobs/runner.h"
+#include "engine/jobs/starts.h"
+#include "engine/statements/command.h"
+#include "plan/bind.h"
+
+static bool uses_itself(const Command *command, const Definition *definition, Error *err) {
+    if (!definition_use_of(definition, definition->id)) return false;
+    error_at(err, ERR_NAME, command->statement->name.position, "%s \"%s\" would use itself",
+             object_kind_name(definition->kind), excerpt(definition->name).text);
+    return true;
+}
+
+static bool finish_definition(Command *command, Definition *definition, Error *err) {
+    definition_revise(&command->binding->arena, definition, command->session->who.user, command->sql);
+    binding_copy_uses(command->binding, definition);
+    return !uses_itself(command, definition, err);
+}
+
+static bool begin_named(Command *command, ObjectKind kind, const Object **old, Definition *definition, Error *err) {
+    AstName name;
+    return command_new_name(command, &name, err) && command_begin_create(command, kind, name, old, definition, err);
+}
+
+bool create_view(Command *command, Error *err) {
+    const Object *old;
+    Definition definition;
+    if (!begin_named(command, OBJECT_VIEW, &old, &definition, err)) return false;
+    if (!definition.name.len) return true;
+    if (!planner_view_row(command->binding->planner, command->statement, err) ||
+        !finish_definition(command, &definition, err))
+        return false;
+    command_put(command, &definition);
+    return true;
+}
+
+bool create_routine(Command *command, Error *err) {
+    bool is_macro = command->statement->kind == STATEMENT_CREATE_MACRO;
+    if (!is_macro && command->session->who.login != LOGIN_OPERATOR) {
+        error_at(err, ERR_DENIED, command->statement->position, "permission denied: a client may not load a library");
+        return error_hint(err, "Put CREATE FUNCTION in the script that `weir serve` starts with.");
+    }
+    const Object *old;
+    Definition definition;
+    if (!begin_named(command, is_macro ? OBJECT_MACRO : OBJECT_FUNCTION, &old, &definition, err)) return false;
+    if (!definition.name.len) return true;
+    if (!planner_take(command->binding->planner, command->statement, &(Planned){0}, err) ||
+        !finish_definition(command, &definition, err))
+        return false;
+    command_put(command, &definition);
+    return true;
+}
+
+/* `written` is a feed that the plan is to write. Cuts could not pass around a circle. */
+static bool refuse_circle(const Plan *plan, const Feed *written, Error *err) {
+    for (size_t i = 0; written && i < plan->source_count; i++) {
+        const PlanTable *table = plan->sources[i]->table;
+        if (table->home && feed_stems_from(reference_of(table)->feed, written))
+            return error_set(err, ERR_UNSUPPORTED,
+                             "a job that reads its own results is not supported: \"%s\" is made from \"%s\"",
+                             excerpt(table->name).text, excerpt(written->name).text);
+    }
+    return true;
+}
+
+static bool describe_job(Command *command, const Plan *plan, const Feed *view, const Settings *options,
+                         Definition *definition, Error *err) {
+    Hub *hub = &command->database->hub;
+    definition->job = amendment_new_id(&command->amendment);
+    definition->settings = command->session->settings.given;
+    hub_lock(hub);
+    bool ok = refuse_circle(plan, view, err) && starts_find(&command->binding->arena, plan, options, definition, err);
+    for (const Plan *each = plan; ok && each; each = each->next)
+        ok = !each->sink->home || refuse_circle(plan, reference_of(each->sink)->feed, err);
+    hub_unlock(hub);
+    return ok && finish_definition(command, definition, err);
+}
+
+static bool check_topic_is_free(const Command *command, Str name, Error *err) {
+    Hub *hub = &command->database->hub;
+    hub_lock(hub);
+    bool is_taken = log_topic(hub->log, name);
+    hub_unlock(hub);
+    return !is_taken || error_at(err, ERR_EXISTS, command->statement->name.position, "the topic \"%s\" already exists",
+                                 excerpt(name).text);
+}
+
+bool create_materialized_view(Command *command, Error *err) {
+    Binding *binding = command->binding;
+    const Statement *statement = command->statement;
+    const Object *old;
+    Definition definition;
+    ViewOptions options;
+    if (!begin_named(command, OBJECT_MATERIALIZED_VIEW, &old, &definition, err)) return false;
+    if (!definition.name.len) return true;
+    binding->live = binding->lasting = true;
+    const Plan *plan = view_options_read(&statement->settings, &options, err) ? binding_plan_view(binding, err) : NULL;
+    if (!plan || !describe_job(command, plan, old ? old->feed : NULL, &statement->settings, &definition, err))
+        return false;
+    definition.shape = shape_encode(&binding->arena, plan);
+    if (old) {
+        Replacement replacement = {
+            &definition,           plan, &statement->settings, statement->explain_changes, &command->session->who,
+            command->session->note};
+        command->rebuild = rebuild_start(command->database, old, &replacement, err);
+        return command->rebuild != NULL;
+    }
+    if (statement->explain_changes || view_options_restate(&options))
+        return error_at(err, ERR_NO_TABLE, statement->name.position, "there is no materialized view \"%s\" to %s",
+                        excerpt(definition.name).text, statement->explain_changes ? "compare with" : "restate");
+    if (!check_topic_is_free(command, definition.name, err)) return false;
+    view_set_topics(&command->amendment, &definition, &options, plan->sink->view->keyed);
+    command_put(command, &definition);
+    return true;
+}
+
+/* After its first sink, with a number if that is taken. */
+static AstName name_job(const Command *command) {
+    const Statement *insert = command->statement->insert_count ? command->statement->inserts : command->statement;
+    AstName sink = insert->name.items[insert->name.count - 1], name = sink;
+    const Object *table = directory_find(&command->database->directory, NAMES_OF_RELATIONS, sink.text);
+    if (table) name.text = sink.text = table->definition.name;
+    for (size_t number = 2; directory_find(&command->database->directory, NAMES_OF_JOBS, name.text); number++)
+        name.text = arena_printf(&command->binding->arena, "%.*s_%zu", STR_ARG(sink.text), number);
+    return name;
+}
+
+bool create_job(Command *command, Error *err) {
+    Binding *binding = command->binding;
+    bool is_named = command->statement->kind == STATEMENT_CREATE_JOB;
+    const Object *old;
+    Definition definition;
+    if (command->statement->or_replace)
+        return error_unsupported(err, command->statement->position, "CREATE OR REPLACE JOB");
+    if (!(is_named ? begin_named(command, OBJECT_JOB, &old, &definition, err)
+                   : command_begin_create(command, OBJECT_JOB, name_job(command), &old, &definition, err)))
+        return false;
+    if (!definition.name.len) return true;
+    binding->live = binding->lasting = true;
+    const Plan *plan = binding_plan(binding, err);
+    if (!plan || !describe_job(command, plan, NULL, NULL, &definition, err)) return false;
+    command_put(command, &definition);
+    if (!is_named) session_notice(command->session, false, "Started the job \"%s\".", excerpt(definition.name).text);
+    return true;
+}

@@ -1,0 +1,230 @@
+/* define_table.c: CREATE TABLE and ALTER TABLE. A table is stored as the SQL that would make it as it now is.
+ * Its topic's records are never rewritten, so each version must be able to read those of all before it. */
+#include "connector/topic.h"
+#include "engine/catalog/table_check.h"
+#include "engine/jobs/runner.h"
+#include "engine/same_script.h"
+#include "engine/statements/command.h"
+#include "plan/alter_table.h"
+#include "plan/bind.h"
+#include "plan/settings.h"
+#include "sql/parser.h"
+#include "sql/write_table.h"
+
+static Statement *parse_stored(Arena *arena, Str sql) {
+    Script script;
+    bool parsed = sql_parse_script(arena, sql, &script, &(Error){0});
+    assert(parsed && script.count == 1);
+    return script.statements;
+}
+
+static Str table_sql(Arena *arena, Str name, const AstTableDefinition *columns, const Settings *settings) {
+    Buf sql = {.arena = arena};
+    sql_write_table(name, columns, settings, (Str){0}, &sql);
+    return buf_str(&sql);
+}
+
+static const AstColumn *find_stored_column(const AstTableDefinition *table, Str name) {
+    for (const AstColumn *column = table->columns; column < table->columns + table->column_count; column++)
+        if (column->kind == AST_COLUMN_PHYSICAL && str_equal_nocase(column->name.text, name)) return column;
+    return NULL;
+}
+
+static bool has_same_key(const AstTableDefinition *a, const AstTableDefinition *b) {
+    for (size_t i = 0; i < a->primary_key.count && a->primary_key.count == b->primary_key.count; i++)
+        if (!str_equal_nocase(a->primary_key.items[i].text, b->primary_key.items[i].text)) return false;
+    return a->primary_key.count == b->primary_key.count;
+}
+
+static bool reads_records_of(const AstTableDefinition *table, const AstTableDefinition *earlier, Error *err) {
+    for (const AstColumn *column = table->columns; column < table->columns + table->column_count; column++) {
+        const AstColumn *was = find_stored_column(earlier, column->name.text);
+        if (column->kind != AST_COLUMN_PHYSICAL) continue;
+        if (was && !type_widens(was->type, column->type))
+            error_set(err, ERR_TYPE, "column \"%s\" cannot be %s, since stored rows may have it as %s",
+                      excerpt(column->name.text).text, type_name(column->type).text, type_name(was->type).text);
+        else if (column->not_null && (!was || !was->not_null))
+            error_set(err, ERR_TYPE, "column \"%s\" cannot be NOT NULL, since stored rows may lack it",
+                      excerpt(column->name.text).text);
+        else
+            continue;
+        return error_hint(err, "Add a column of another name, or drop the table and its rows.");
+    }
+    return has_same_key(table, earlier) || error_set(err, ERR_TYPE, "a table's PRIMARY KEY cannot be changed");
+}
+
+/* A job goes on with the columns that it was made with, so it must not lose one that it reads. */
+static bool spares_jobs(const Command *command, const Object *table, const AstTableDefinition *columns, Error *err) {
+    EACH_OBJECT(object, &command->database->directory) {
+        if (!object->runner) continue;
+        EACH_TAP(tap, &object->runner->host.taps) {
+            const Type *read = tap->plan->read;
+            for (size_t i = 0; tap->feed == table->feed && i < tap->plan->table->stored->field_count; i++) {
+                if (read->fields[i].type->kind == TYPE_UNUSED || find_stored_column(columns, read->fields[i].name))
+                    continue;
+                error_set(err, ERR_NOT_NOW, "column \"%s\" cannot be dropped, since %s \"%s\" reads it",
+                          excerpt(read->fields[i].name).text, object_kind_name(object->definition.kind),
+                          excerpt(object->definition.name).text);
+                return error_hint(err, "Replace or drop that first.");
+            }
+        }
+    }
+    return true;
+}
+
+static bool keeps_its_kind(const Object *old, const PlanTable *table, Error *err) {
+    if (old->definition.has_topic != is_over_topic(&table->settings))
+        return error_set(err, ERR_UNSUPPORTED, "changing a table between a topic and a connector is not supported");
+    return true;
+}
+
+static bool may_follow(const Command *command, const Object *old, const CatalogEntry *entry, Error *err) {
+    const Definition *was = &old->definition;
+    if (!keeps_its_kind(old, entry->table, err)) return false;
+    for (size_t i = 0; was->has_topic && i < was->revision_count; i++) {
+        const Statement *earlier = parse_stored(&command->binding->arena, was->revisions[i].sql);
+        if (!reads_records_of(&entry->definition, &earlier->table, err)) return false;
+        for (const char *const *key = (const char *const[]){"format", "changelog", NULL}; *key; key++) {
+            const Setting *before = settings_find(&earlier->settings, *key),
+                          *now = settings_find(&entry->table->settings, *key);
+            Str usual = strcmp(*key, "format") == 0 ? STR("json") : STR("");
+            if (!str_equal_nocase(before ? before->value : usual, now ? now->value : usual))
+                return error_set(err, ERR_UNSUPPORTED, "changing the '%s' of a topic's table is not supported", *key);
+        }
+    }
+    return !was->has_topic || spares_jobs(command, old, &entry->definition, err);
+}
+
+static bool set_topic(Command *command, const PlanTable *table, Definition *definition, Error *err) {
+    Hub *hub = &command->database->hub;
+    TopicOptions options;
+    if (!options_read(topic_options, &table->settings, &options, err)) return false;
+    hub_lock(hub);
+    const Topic *existing = log_topic(hub->log, definition->name);
+    TopicConfig config = existing ? *topic_config(existing) : (TopicConfig){(uint32_t)options.partitions};
+    hub_unlock(hub);
+    const Setting *partitions = settings_find(&table->settings, "partitions");
+    if (partitions && config.partitions != options.partitions)
+        return error_set(err, ERR_UNSUPPORTED, "changing the partitions of a topic is not supported: \"%s\" has %u",
+                         excerpt(definition->name).text, config.partitions);
+    definition->has_topic = true;
+    definition->owns_topic |= !existing;
+    if (definition->owns_topic || options.retention > 0) config.retention_age = MAX(options.retention, 0);
+    if (definition->owns_topic || options.retention_bytes > 0)
+        config.retention_bytes = (uint64_t)MAX(options.retention_bytes, 0);
+    amendment_set_topic(&command->amendment, definition->name, &config);
+    return true;
+}
+
+/* Jobs take the options that leave their results so far as they are. */
+static Str with_free_options(Arena *arena, Str frozen, const Settings *current) {
+    Statement *table = parse_stored(arena, frozen);
+    Settings merged = {0};
+    for (size_t i = 0; i < table->settings.count; i++)
+        if (!option_is_free(table->settings.items[i].key))
+            ARENA_PUSH(arena, merged.items, merged.count, table->settings.items[i]);
+    for (size_t i = 0; i < current->count; i++)
+        if (option_is_free(current->items[i].key)) ARENA_PUSH(arena, merged.items, merged.count, current->items[i]);
+    bool is_same = merged.count == table->settings.count;
+    for (size_t i = 0; is_same && i < merged.count; i++) {
+        const Setting *before = settings_find(&table->settings, arena_str(arena, merged.items[i].key).data);
+        is_same = before && str_equal(before->value, merged.items[i].value);
+    }
+    return is_same ? frozen : table_sql(arena, table->name.items[0].text, &table->table, &merged);
+}
+
+static void tell_jobs(Command *command, const Definition *table, const Statement *now) {
+    Arena *arena = &command->binding->arena;
+    Str columns = table_sql(arena, table->name, &now->table, &(Settings){0});
+    EACH_OBJECT(object, &command->database->directory) {
+        const ObjectUse *use = definition_use_of(&object->definition, table->id);
+        if (!use || !kind_has_job(object->definition.kind)) continue;
+        if (!str_equal(columns, table_sql(arena, table->name, &parse_stored(arena, use->text)->table, &(Settings){0})))
+            session_notice(command->session, false,
+                           "The %s \"%s\" keeps the table's columns as they were when it was made.",
+                           object_kind_name(object->definition.kind), excerpt(object->definition.name).text);
+        Definition changed = object->definition;
+        changed.uses = arena_copy(arena, changed.uses, changed.use_count * sizeof(ObjectUse));
+        Str *text = &changed.uses[use - object->definition.uses].text;
+        *text = with_free_options(arena, use->text, &now->settings);
+        if (!str_equal(*text, use->text)) amendment_put(&command->amendment, &changed);
+    }
+}
+
+/* `table` is the CREATE TABLE with its own options, which `entry` has checked and added to. */
+static bool store_table(Command *command, const Object *old, Definition *definition, const Statement *table,
+                        const CatalogEntry *entry, Error *err) {
+    Arena *arena = &command->binding->arena;
+    if (old && !may_follow(command, old, entry, err)) return false;
+    if (is_over_topic(&table->settings) && !set_topic(command, entry->table, definition, err)) return false;
+    Str sql = table_sql(arena, definition->name, &entry->definition, &table->settings);
+    if (old && str_equal(sql, old->definition.sql) && str_equal(definition->comment, old->definition.comment))
+        return true;
+    definition_revise(arena, definition, command->session->who.user, sql);
+    binding_copy_uses(command->binding, definition);
+    command_put(command, definition);
+    if (old) tell_jobs(command, definition, table);
+    return true;
+}
+
+/* The operator's relative path must not come to mean another file when the server is started elsewhere. */
+static void fix_path(const Command *command, Settings *settings, const PlanTable *checked) {
+    Setting *path = (Setting *)settings_find(settings, "path");
+    if (path && !command->database->files && !is_secret_reference(path->value))
+        path->value = settings_find(&checked->settings, "path")->value;
+}
+
+/* LIKE is worked in from the other table's own SQL, so that none of its secrets is written out. */
+static bool inherit_options(Command *command, Statement *table, Error *err) {
+    Arena *arena = &command->binding->arena;
+    const Reference *base = binding_refer(command->binding, &table->table.like, RIGHT_READ, err);
+    if (!base) return false;
+    if (base->use.kind != OBJECT_TABLE || base->use.id < FIRST_USER_ID)
+        return error_at(err, ERR_TYPE, table->table.like.position,
+                        "LIKE needs a table of your own, and \"%s\" is not one", excerpt(base->use.name).text);
+    PlanTable *raw = arena_copy(arena, base->entry->table, sizeof *raw);
+    raw->settings = parse_stored(arena, base->use.text)->settings;
+    base->entry->table = raw;
+    if (!planner_inherit(command->binding->planner, table, err)) return false;
+    ((Reference *)base)->use.id = 0; /* the new table does not depend on it */
+    return true;
+}
+
+bool create_table(Command *command, Error *err) {
+    Statement table = *command->statement;
+    AstName name;
+    const Object *old;
+    Definition definition;
+    if (!command_new_name(command, &name, err) ||
+        !command_begin_create(command, OBJECT_TABLE, name, &old, &definition, err))
+        return false;
+    if (!definition.name.len) return true;
+    if (table.query) {
+        error_unsupported(err, table.position, "CREATE TABLE … AS in a server");
+        return error_hint(err, "Use CREATE MATERIALIZED VIEW, or CREATE TABLE and then INSERT INTO … SELECT.");
+    }
+    command->binding->live = true;
+    if (table.table.like.count && !inherit_options(command, &table, err)) return false;
+    const CatalogEntry *entry = planner_define_table(command->binding->planner, &table, err);
+    if (!entry) return false;
+    fix_path(command, &table.settings, entry->table);
+    return store_table(command, old, &definition, &table, entry, err);
+}
+
+/* A table that reaches outside is checked as if its alterer had written all of it. */
+bool alter_table(Command *command, Error *err) {
+    Binding *binding = command->binding;
+    Object *object;
+    if (!command_find(command, AST_OBJECT_TABLE, &object, err)) return false;
+    if (!object) return true;
+    Definition definition = object->definition;
+    Statement *table = parse_stored(&binding->arena, definition.sql);
+    if (!table_alter(&binding->arena, command->statement, &table->table, &table->settings, err)) return false;
+    Str altered = table_sql(&binding->arena, definition.name, &table->table, &table->settings);
+    definition.trusted = command->session->who.login == LOGIN_OPERATOR;
+    binding->live = true;
+    const CatalogEntry *entry =
+        binding_parse(binding, altered, err) ? planner_define_table(binding->planner, binding->statement, err) : NULL;
+    err->position = (Span){0};
+    return entry && store_table(command, object, &definition, binding->statement, entry, err);
+}

@@ -1,0 +1,119 @@
+/* vantage.c: chooses between a cut and the feeds as they stand, and says what is amiss with a view. */
+#include "engine/statements/vantage.h"
+
+#include "column/time_text.h"
+#include "engine/jobs/runner.h"
+
+enum { GRACE_MICROS = MICROS_PER_SECOND };
+
+static Runner *runner_of(const Feed *view) { return view->writers.len ? BUF_ITEMS(&view->writers, Runner *)[0] : NULL; }
+
+bool session_may_read_at_once(const Session *session, const Feed *view) {
+    return feed_contents(view) && !view->dropped && view->reflects >= MAX(session->wrote, session->floor);
+}
+
+static void take_as_they_stand(Vantage *vantage) {
+    cut_release(vantage->cut, &vantage->run->waiter);
+    vantage->cut = cut_new(&vantage->run->database->hub, &vantage->run->waiter);
+    vantage->gives_up_at = TIME_NEVER;
+    for (size_t i = 0; i < vantage->feed_count; i++) cut_add_as_it_stands(vantage->cut, vantage->feeds[i]);
+}
+
+void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count) {
+    *vantage = (Vantage){run, NULL, feeds, count, TIME_NEVER};
+    const Feed *only = count ? feeds[0] : NULL;
+    for (size_t i = 1; i < count; i++) only = feeds[i] == only ? only : NULL;
+    if (only && session_may_read_at_once(run->session, only)) {
+        take_as_they_stand(vantage);
+        return;
+    }
+    if (only && (!feed_is_view(only) || feed_contents(only)) && only->reflects >= run->session->wrote)
+        vantage->gives_up_at = clock_now() + GRACE_MICROS;
+    vantage->cut = cut_new(&run->database->hub, &run->waiter);
+    for (size_t i = 0; i < count; i++) cut_add(vantage->cut, feeds[i], feed_is_view(feeds[i]));
+}
+
+void vantage_open_on_jobs(Vantage *vantage, Run *run) {
+    *vantage = (Vantage){run, cut_new(&run->database->hub, &run->waiter), NULL, 0, clock_now() + GRACE_MICROS};
+    EACH_OBJECT(object, &run->database->directory) {
+        for (size_t i = 0; object->runner && i < object->runner->output_count; i++)
+            cut_add(vantage->cut, object->runner->outputs[i], false);
+    }
+}
+
+static RunState refuse_rowless(const Feed *view, Error *err) {
+    const Runner *runner = runner_of(view);
+    if (runner && runner->failure) {
+        error_set(err, ERR_NOT_NOW, "view \"%s\" has no rows to show, since its job has failed: %s",
+                  excerpt(view->name).text, runner->failure->message);
+        error_hint(err, "Mend the cause and RESUME it, or correct it with CREATE OR REPLACE.");
+    } else {
+        error_set(err, ERR_NOT_NOW, "view \"%s\" has no rows to show, since it was paused before it had caught up",
+                  excerpt(view->name).text);
+        error_hint(err, "RESUME it.");
+    }
+    return RUN_FAILED;
+}
+
+RunState vantage_reach(Vantage *vantage, Error *err) {
+    Run *run = vantage->run;
+    if (!cut_is_complete(vantage->cut) && clock_now() >= vantage->gives_up_at) {
+        if (vantage->feed_count) run->session->floor = 0;
+        take_as_they_stand(vantage);
+    }
+    run->wake_at = vantage->gives_up_at;
+    if (!cut_is_complete(vantage->cut)) return RUN_WAITING;
+    uint64_t commit = 0;
+    for (size_t i = 0; i < vantage->feed_count; i++) {
+        const Feed *feed = vantage->feeds[i];
+        const Mark *mark = cut_mark_of(vantage->cut, feed);
+        if (feed->dropped && !feed_refuse_dropped(feed, err)) return RUN_FAILED;
+        if (feed_is_view(feed) && !mark->version) return refuse_rowless(feed, err);
+        commit = MAX(commit, mark->commit);
+    }
+    run->wake_at = TIME_NEVER;
+    return run_await_sync(run, commit, err);
+}
+
+void vantage_close(Vantage *vantage) {
+    if (vantage->cut) cut_release(vantage->cut, &vantage->run->waiter);
+    vantage->cut = NULL;
+}
+
+/* Of the first job on the way to the feed that has stopped. */
+static bool describe_halt(const Feed *feed, Buf *out) {
+    BUF_EACH(Runner *, each, &feed->writers) {
+        const Runner *runner = *each;
+        if (!runner->failure && !runner->paused) {
+            EACH_TAP(tap, &runner->host.taps)
+            if (describe_halt(tap->feed, out)) return true;
+            continue;
+        }
+        buf_printf(out, "These rows may be out of date, since job \"%s\" %s%s.", excerpt(runner->definition.name).text,
+                   runner->failure ? "has failed: " : "is paused", runner->failure ? runner->failure->message : "");
+        return true;
+    }
+    return false;
+}
+
+static void describe_open_windows(const Feed *view, Buf *out) {
+    Runner *runner = runner_of(view);
+    if (!view->idle || !runner || runner->busy || !runner->job) return;
+    const Summary *summary = runner_summary(runner);
+    Timestamp due = summary_window_due(summary);
+    if (summary->on_clock || !timestamp_in_range(due)) return;
+    buf_printf(out, "View \"%s\" has open windows, and its input is idle. The next closes when the watermark reaches ",
+               excerpt(view->name).text);
+    write_timestamp(due, ' ', 3, out);
+    buf_puts(out, "; see weir.watermarks.");
+}
+
+void vantage_give_notices(const Session *session, const Feed *feed) {
+    Buf sentence = {0};
+    hub_lock(feed->hub);
+    bool halted = describe_halt(feed, &sentence);
+    if (!halted && feed_is_view(feed)) describe_open_windows(feed, &sentence);
+    hub_unlock(feed->hub);
+    if (sentence.len) session_notice(session, halted, "%s", buf_cstr(&sentence));
+    buf_free(&sentence);
+}

@@ -1,0 +1,25 @@
+/* vantage.h: the moment at which a session reads. It sees its own commits, and several feeds at a common one, however
+ * long that takes. For commits from before it began it waits only briefly. A view that it reads by itself is otherwise
+ * read as it stands. All of this needs the hub's lock, and a zeroed Vantage is closed. */
+#pragma once
+
+#include "engine/jobs/cut.h"
+#include "engine/statements/session_parts.h"
+
+typedef struct {
+    Run *run;
+    Cut *cut;
+    Feed *const *feeds;
+    size_t feed_count;
+    Timestamp gives_up_at; /* on the cut, for the feeds as they stand */
+} Vantage;
+
+bool session_may_read_at_once(const Session *session, const Feed *view);
+void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count);
+void vantage_open_on_jobs(Vantage *vantage, Run *run); /* a short wait for all that are running; it marks no feed */
+/* RUN_DONE once each feed has a mark, a view's has rows, and they are synced. */
+RunState vantage_reach(Vantage *vantage, Error *err);
+void vantage_close(Vantage *vantage);
+
+/* Without the lock: tells the session of what keeps the feed from being current. */
+void vantage_give_notices(const Session *session, const Feed *feed);

@@ -1,0 +1,192 @@
+/* hub.c: alerts, timers and syncs. Waiters act before a sync is started, so that what they commit shares it. */
+#include "engine/storage/hub.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/list.h"
+
+enum {
+    NICENESS = 10,
+    LIVE_THREADS = 64, /* a job that is stuck in a long step keeps one, and holds up no other */
+    QUERY_THREADS = 256,
+    TEND_MICROS = 1000, /* after which sockets get their turn */
+};
+
+void pointers_remove(Buf *list, const void *pointer) {
+    BUF_EACH(const void *, each, list) {
+        if (*each != pointer) continue;
+        buf_cut(list, (size_t)((const char *)each - list->data), sizeof *each);
+        return;
+    }
+}
+
+/* The loop's own thread will tend before it waits. */
+static void wake_loop(Hub *hub) {
+    if (hub->woken || pthread_equal(pthread_self(), hub->loop)) return;
+    hub->woken = true;
+    eventfd_write(hub->wake, 1);
+}
+
+static void errand_finished(void *context) {
+    Hub *hub = context;
+    hub_lock(hub);
+    hub->stirred = true;
+    wake_loop(hub);
+    hub_announce_change(hub);
+    hub_unlock(hub);
+}
+
+bool hub_open(Hub *hub, const char *folder, size_t threads, Error *err) {
+    *hub = (Hub){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                 .changed = PTHREAD_COND_INITIALIZER,
+                 .config = {disk_system(), scheduler_new(errand_finished, hub), clock_system(), folder},
+                 .opened_at = clock_now(),
+                 .live = {crew_new(LIVE_THREADS, 0), pool_new(threads)},
+                 .background = {crew_new(threads + 2, NICENESS), pool_new_nice(threads, NICENESS)},
+                 .loop = pthread_self(),
+                 .events = epoll_create1(EPOLL_CLOEXEC),
+                 .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                 .stirred = true,
+                 .next_due = TIME_NEVER};
+    hub->queries = (Workers){crew_new(QUERY_THREADS, NICENESS), hub->background.pool};
+    if (epoll_ctl(hub->events, EPOLL_CTL_ADD, hub->wake, &(struct epoll_event){EPOLLIN}) != 0)
+        return error_system(err, "cannot wait for events");
+    hub->log = log_open(&hub->config, err);
+    return hub->log != NULL;
+}
+
+void hub_close(Hub *hub) {
+    crew_free(hub->queries.crew);
+    crew_free(hub->background.crew);
+    crew_free(hub->live.crew);
+    pool_free(hub->background.pool);
+    pool_free(hub->live.pool);
+    log_close(hub->log);
+    scheduler_free(hub->config.scheduler);
+    close(hub->events);
+    close(hub->wake);
+    buf_free(&hub->alerted);
+    buf_free(&hub->timed);
+    buf_free(&hub->syncing);
+}
+
+void hub_alert(Hub *hub, Waiter *waiter) {
+    if (waiter->alerted) return;
+    waiter->alerted = true;
+    BUF_PUSH(&hub->alerted, Waiter *, waiter);
+    wake_loop(hub);
+}
+
+void hub_alert_all(Hub *hub, const Buf *waiters) { BUF_EACH(Waiter *, waiter, waiters) hub_alert(hub, *waiter); }
+
+void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due) {
+    waiter->due = due;
+    if (due == TIME_NEVER) return;
+    if (!waiter->timed) BUF_PUSH(&hub->timed, Waiter *, waiter);
+    waiter->timed = true;
+    if (due < hub->next_due) wake_loop(hub);
+    hub->next_due = MIN(hub->next_due, due);
+}
+
+void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor) {
+    struct epoll_event event = {EPOLLIN | EPOLLONESHOT, {waiter}};
+    if (epoll_ctl(hub->events, EPOLL_CTL_MOD, descriptor, &event) != 0)
+        epoll_ctl(hub->events, EPOLL_CTL_ADD, descriptor, &event);
+    hub->watches = true;
+}
+
+void hub_forget(Hub *hub, Waiter *waiter) {
+    if (waiter->alerted) pointers_remove(&hub->alerted, waiter);
+    if (waiter->timed) pointers_remove(&hub->timed, waiter);
+    if (waiter->commit) pointers_remove(&hub->syncing, waiter);
+    *waiter = (Waiter){waiter->act};
+}
+
+void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync) {
+    if (to_sync) hub->wanted = MAX(hub->wanted, commit);
+    hub->stirred = true;
+    wake_loop(hub);
+}
+
+bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter) {
+    if (commit <= log_synced(hub->log)) return true;
+    if (!waiter->commit) BUF_PUSH(&hub->syncing, Waiter *, waiter);
+    waiter->commit = commit;
+    hub_note_commit(hub, commit, true);
+    return false;
+}
+
+bool hub_sync(Hub *hub, uint64_t commit, bool wait, Error *err) {
+    if (commit > log_synced(hub->log)) hub_note_commit(hub, commit, true);
+    while (wait && commit > log_synced(hub->log)) {
+        if (!log_sync(hub->log, hub->wanted, false, err)) return false;
+        hub_note_commit(hub, commit, false);
+        if (commit > log_synced(hub->log)) hub_await_change(hub);
+    }
+    if (hub->failure.code) *err = hub->failure;
+    return !hub->failure.code;
+}
+
+static void take_events(Hub *hub) {
+    if (hub->woken) eventfd_read(hub->wake, &(eventfd_t){0});
+    hub->woken = false;
+    struct epoll_event events[64];
+    int count = hub->watches ? epoll_wait(hub->events, events, COUNT_OF(events), 0) : 0;
+    for (int i = 0; i < count; i++)
+        if (events[i].data.ptr) hub_alert(hub, events[i].data.ptr);
+}
+
+static void alert_due(Hub *hub, Timestamp now) {
+    if (now < hub->next_due) return;
+    hub->next_due = TIME_NEVER;
+    size_t kept = 0;
+    BUF_EACH(Waiter *, each, &hub->timed) {
+        Waiter *waiter = *each;
+        if (waiter->due <= now) hub_alert(hub, waiter);
+        waiter->timed = waiter->due > now && waiter->due != TIME_NEVER;
+        if (!waiter->timed) continue;
+        BUF_ITEMS(&hub->timed, Waiter *)[kept++] = waiter;
+        hub->next_due = MIN(hub->next_due, waiter->due);
+    }
+    hub->timed.len = kept * sizeof(Waiter *);
+}
+
+static void tend_log(Hub *hub, Timestamp now) {
+    if (!hub->stirred && now < hub->log_due) return;
+    hub->stirred = false;
+    Error err;
+    if (!log_sync(hub->log, hub->wanted, false, &err) && err.code != ERR_FULL && !hub->failure.code) hub->failure = err;
+    hub->log_due = hub->failure.code ? TIME_NEVER : log_due(hub->log);
+    size_t kept = 0;
+    BUF_EACH(Waiter *, each, &hub->syncing) {
+        if ((*each)->commit > log_synced(hub->log) && !hub->failure.code) {
+            BUF_ITEMS(&hub->syncing, Waiter *)[kept++] = *each;
+            continue;
+        }
+        (*each)->commit = 0;
+        hub_alert(hub, *each);
+    }
+    hub->syncing.len = kept * sizeof(Waiter *);
+}
+
+Timestamp hub_tend(Hub *hub) {
+    Timestamp now = clock_now();
+    hub_lock(hub);
+    take_events(hub);
+    alert_due(hub, now);
+    for (int64_t began = hub->alerted.len ? clock_elapsed() : 0;
+         hub->alerted.len && clock_elapsed() - began < TEND_MICROS;) {
+        Waiter *waiter = BUF_ITEMS(&hub->alerted, Waiter *)[0];
+        buf_cut(&hub->alerted, 0, sizeof(Waiter *));
+        waiter->alerted = false;
+        hub_unlock(hub);
+        waiter->act(waiter);
+        hub_lock(hub);
+    }
+    tend_log(hub, now);
+    Timestamp due = hub->alerted.len ? TIME_BEGINNING : MIN(hub->next_due, hub->log_due);
+    hub_unlock(hub);
+    return due;
+}

@@ -1,0 +1,159 @@
+/* staged.c: a lot's partition is a run of key and value, each as its length plus one and its bytes, or as 0 for null.
+ */
+#include "engine/storage/staged.h"
+
+#include "base/bytes.h"
+#include "base/list.h"
+
+enum { BATCH_BYTES = 128 << 10 };
+
+static void put_nullable(Buf *out, Str bytes) {
+    put_varint(out, bytes.data ? bytes.len + 1 : 0);
+    buf_put(out, bytes);
+}
+
+static Str read_nullable(ByteReader *in) {
+    uint64_t len = read_varint(in);
+    return len ? read_bytes(in, len - 1) : (Str){0};
+}
+
+void entry_put(Buf *out, bool published, uint32_t partition, Str key, Str value) {
+    put_varint(out, (uint64_t)(uint32_t)(partition + 1) << 1 | published);
+    put_nullable(out, key);
+    put_nullable(out, value);
+}
+
+const Lot *staged_find(const Staged *staged, const Topic *topic) {
+    BUF_EACH(Lot, lot, &staged->lots)
+        if (lot->topic == topic) return lot;
+    return NULL;
+}
+
+static Buf *partitions_for(Staged *staged, Feed *feed, Topic *topic) {
+    if (!staged_find(staged, topic))
+        BUF_PUSH(&staged->lots, Lot, {feed_hold(feed), topic, mem_zalloc(feed->partition_count * sizeof(Buf))});
+    return staged_find(staged, topic)->partitions;
+}
+
+static bool make_room(Staged *staged, size_t bytes, Error *err) {
+    if (staged->bytes + bytes > STAGED_MOST_BYTES) {
+        error_set(err, ERR_LIMIT, "one commit would store more than %d MB", STAGED_MOST_BYTES >> 20);
+        return error_hint(err, "Send the rows in several transactions.");
+    }
+    staged->bytes += bytes;
+    return true;
+}
+
+bool staged_add(Staged *staged, Feed *feed, Str entries, Error *err) {
+    if (!make_room(staged, entries.len, err)) return false;
+    for (ByteReader in = {entries}; in.rest.len;) {
+        uint64_t head = read_varint(&in), partition = head >> 1;
+        Str record = in.rest;
+        read_nullable(&in);
+        read_nullable(&in);
+        if (!partition)
+            partition = 1 + (feed->partition_count > 1 ? feed->next_partition++ % feed->partition_count : 0);
+        Buf *partitions = partitions_for(staged, feed, head & 1 ? feed->published : feed->topic);
+        buf_append(&partitions[partition - 1], record.data, record.len - in.rest.len);
+    }
+    return true;
+}
+
+bool staged_add_take(Staged *staged, Staged *more, Error *err) {
+    if (!staged->lots.len) {
+        staged_clear(staged);
+        *staged = *more;
+        *more = (Staged){0};
+        return true;
+    }
+    bool ok = make_room(staged, more->bytes, err);
+    BUF_EACH(Lot, lot, &more->lots)
+        for (uint32_t i = 0; ok && i < lot->feed->partition_count; i++)
+            buf_put(&partitions_for(staged, lot->feed, lot->topic)[i], buf_str(&lot->partitions[i]));
+    staged_clear(more);
+    return ok;
+}
+
+LogRecords staged_read(Arena *arena, Str *rest) {
+    LogRecords records = {0};
+    ByteReader in = {*rest};
+    while (in.rest.len && rest->len - in.rest.len < BATCH_BYTES) {
+        LogRecord record = {.key = read_nullable(&in)};
+        record.value = read_nullable(&in);
+        ARENA_PUSH(arena, records.items, records.count, record);
+    }
+    *rest = in.rest;
+    return records;
+}
+
+void staged_clear(Staged *staged) {
+    BUF_EACH(Lot, lot, &staged->lots) {
+        for (uint32_t i = 0; i < lot->feed->partition_count; i++) buf_free(&lot->partitions[i]);
+        free(lot->partitions);
+        feed_release(lot->feed);
+    }
+    buf_free(&staged->lots);
+    staged->bytes = 0;
+}
+
+static bool has_claimed_topic(const Staged *staged) {
+    BUF_EACH(Lot, lot, &staged->lots)
+        if (topic_is_claimed(lot->topic)) return true;
+    return false;
+}
+
+bool staged_is_quick(const Staged *staged) { return staged->bytes <= STAGED_FEW_BYTES && !has_claimed_topic(staged); }
+
+/* All at once, so that two large writes cannot each wait for the other. */
+static bool claim_topics(const Staged *staged, Hub *hub, LogWrite *write, Error *err) {
+    while (has_claimed_topic(staged)) hub_await_change(hub);
+    BUF_EACH(Lot, lot, &staged->lots) {
+        if (lot->feed->dropped) return feed_refuse_dropped(lot->feed, err);
+        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+            if (lot->partitions[i].len) log_trim(write, lot->topic, i, 0); /* which drops nothing */
+    }
+    return true;
+}
+
+static bool append_partition(Hub *hub, LogWrite *write, const Lot *lot, uint32_t partition, Error *err) {
+    Arena scratch = {0};
+    int64_t now = floor_div(clock_now(), MICROS_PER_MILLI);
+    bool ok = true, large = lot->partitions[partition].len > STAGED_FEW_BYTES;
+    for (Str rest = buf_str(&lot->partitions[partition]); ok && rest.len; arena_reset(&scratch)) {
+        if (large) hub_unlock(hub);
+        LogRecords records = staged_read(&scratch, &rest);
+        for (size_t i = 0; i < records.count; i++) records.items[i].time = now;
+        if (large) hub_lock(hub);
+        ok = log_append(write, lot->topic, partition, records.items, records.count, err);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+static bool append_all(const Staged *staged, Hub *hub, LogWrite *write, Error *err) {
+    BUF_EACH(Lot, lot, &staged->lots)
+        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+            if (!append_partition(hub, write, lot, i, err)) return false;
+    if (staged->bytes <= STAGED_FEW_BYTES) return true;
+    hub_unlock(hub);
+    bool ok = log_sync_bulk(write, err);
+    hub_lock(hub);
+    return ok;
+}
+
+uint64_t staged_commit(const Staged *staged, Hub *hub, LogWrite *write, Error *err) {
+    if (!write) write = log_begin(hub->log);
+    uint64_t commit = 0;
+    if (claim_topics(staged, hub, write, err) && append_all(staged, hub, write, err))
+        commit = log_commit(write, err);
+    else
+        log_abort(write);
+    hub_note_commit(hub, commit, false);
+    hub_announce_change(hub);
+    BUF_EACH(Lot, lot, &staged->lots) {
+        if (!commit || feed_is_view(lot->feed)) continue;
+        lot->feed->commit = commit;
+        hub_alert_all(hub, &lot->feed->followers);
+    }
+    return commit;
+}
