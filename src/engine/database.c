@@ -9,6 +9,8 @@
 #include "engine/jobs/runner.h"
 #include "engine/statements/system_tables.h"
 
+enum { SWEEP_MICROS = 2 * MICROS_PER_SECOND };
+
 void database_report(const Database *database, const char *format, ...) {
     char line[1024];
     va_list args;
@@ -16,6 +18,24 @@ void database_report(const Database *database, const char *format, ...) {
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
     if (database->config.report) database->config.report(database->config.context, line);
+}
+
+static void sweep(Task *task) {
+    Database *database = OWNER_OF(task, Database, sweeping);
+    hub_lock(&database->hub);
+    database->sweeps = false;
+    hub_unlock(&database->hub);
+    heap_release_spares();
+}
+
+static void start_sweep(Waiter *waiter) {
+    Database *database = OWNER_OF(waiter, Database, sweeper);
+    crew_give(database->hub.background.crew, &database->sweeping);
+}
+
+void database_note_garbage(Database *database) {
+    if (!database->sweeps) hub_alert_at(&database->hub, &database->sweeper, clock_now() + SWEEP_MICROS);
+    database->sweeps = true;
 }
 
 /* Clients could otherwise read or overwrite the log. */
@@ -60,7 +80,7 @@ static void free_database(Database *database) {
 
 Database *database_open(const DatabaseConfig *config, Error *err) {
     Database *database = mem_zalloc(sizeof *database);
-    database->config = *config;
+    *database = (Database){.config = *config, .sweeper = {start_sweep}, .sweeping = {sweep}};
     const char *folder = database->config.folder = arena_str(&database->arena, str_of(config->folder)).data;
     if (!folder_may_be_used(&database->arena, disk_system(), folder, &data_folder_kind, err)) {
         arena_free(&database->arena);

@@ -28,7 +28,10 @@ struct Database {
     Rebuild *rebuild;     /* one at a time is under way */
     bool switching;       /* it is committing its change, and no other may be made */
     Waiter rebuilder;     /* starts the next that is owed */
-    Buf observers;        /* Waiter *, under the lock: alerted when a job's or that rebuild's state changes */
+    Waiter sweeper;
+    Task sweeping;
+    bool sweeps;   /* under the lock: one of those two is pending */
+    Buf observers; /* Waiter *, under the lock: alerted when a job's or that rebuild's state changes */
     bool closing, has_reported_failure;
 };
 
@@ -36,6 +39,8 @@ static inline void database_alert_observers(Database *database) { hub_alert_all(
 
 PRINTF_LIKE(2, 3) void database_report(const Database *database, const char *format, ...); /* on any thread */
 
+/* With the lock. Memory has been freed, which is given back to the system in a while. */
+void database_note_garbage(Database *database);
 void database_wait(Database *database, Timestamp until); /* as a server would, between calls to database_tend */
 
 /* Who runs a statement. */

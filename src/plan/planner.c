@@ -87,13 +87,8 @@ static bool take_create_table(Planning *planning, const Statement *statement, Pl
     return true;
 }
 
-static bool refuse_without_server(const Statement *statement, Error *err) {
-    error_at(err, ERR_UNSUPPORTED, statement->position, "this statement needs a server");
-    return error_hint(err, "Start one with `weir serve`, and send it with `weir sql`.");
-}
-
 static bool take_create_view(Planning *planning, const Statement *statement, Error *err) {
-    if (statement->materialized) return refuse_without_server(statement, err);
+    if (statement->materialized) return error_unsupported(err, statement->position, "CREATE MATERIALIZED VIEW");
     AstName name;
     bool skip;
     if (!catalog_prepare(planning->catalog, statement, &name, &skip, err)) return false;
@@ -141,7 +136,7 @@ bool planner_take(Planner *planner, const Statement *statement, Planned *out, Er
     case STATEMENT_DROP_MACRO: return routines_drop(&planner->routines, statement, err);
     default: break;
     }
-    return refuse_without_server(statement, err);
+    return error_unsupported(err, statement->position, "this statement");
 }
 
 void planner_use_catalog(Planner *planner, CatalogService service) { planner->catalog.service = service; }

@@ -62,6 +62,7 @@ static void free_runner(Runner *runner) {
         feed_spare_needs(runner->view);
     }
     runner->database->runner_count--;
+    database_note_garbage(runner->database);
     hub_unlock(hub);
     contents_free(&runner->contents);
     feed_release(runner->view);

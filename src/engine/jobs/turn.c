@@ -152,15 +152,22 @@ static void take_stock(Runner *runner) {
         MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
 }
 
+static void rest(Runner *runner) {
+    Hub *hub = &runner->database->hub;
+    graph_rest(job_graph(runner->job));
+    EACH_TAP(tap, &runner->host.taps) arena_free(&tap->step);
+    hub_lock(hub);
+    if (runner->view && runner->view->live == &runner->contents) feed_show(runner->view, &runner->contents);
+    if (runner->view) row_table_rest(runner->contents.table);
+    database_note_garbage(runner->database);
+    hub_unlock(hub);
+}
+
 static void note_turn(Runner *runner, bool stepped) {
-    if (stepped) {
-        runner->stepped_at = clock_now();
-        runner->rests = false;
-    } else if (!runner->rests && clock_now() >= runner->stepped_at + REST_MICROS) {
-        runner->rests = true;
-        graph_rest(job_graph(runner->job));
-        EACH_TAP(tap, &runner->host.taps) arena_free(&tap->step);
-    }
+    if (stepped) runner->stepped_at = clock_now();
+    bool rested = runner->rests;
+    runner->rests = clock_now() >= runner->stepped_at + REST_MICROS;
+    if (runner->rests && !rested) rest(runner);
 }
 
 /* With the lock, which it lets go of meanwhile. */

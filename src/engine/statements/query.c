@@ -94,6 +94,7 @@ static void run_job(Task *task) {
     self->failed = !ok;
     self->working = false;
     if (self->has_thread) hub_alert(hub, &self->run.waiter);
+    if (self->stats.read > BATCH_ROWS) database_note_garbage(self->run.database);
     hub_unlock(hub);
 }
 
