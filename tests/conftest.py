@@ -1,5 +1,7 @@
-"""The `weir` fixture, which runs the built program: $WEIR, or else build/weir."""
+"""The `weir` and `server` fixtures, which run the built program: $WEIR, or else build/weir."""
 
+import contextlib
+import itertools
 import json
 import os
 import signal
@@ -8,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from serving import Server
 
 ROOT = Path(__file__).resolve().parent.parent
 TIMEOUT_SECONDS = 120
@@ -53,6 +57,30 @@ def weir():
     if not path.is_file():
         pytest.exit(f"{path} does not exist: run `make`, or set WEIR", returncode=2)
     return Weir(path)
+
+
+@pytest.fixture
+def serve(weir, tmp_path):
+    """Starts a server on a new data folder, and stops it after the test. `init` is the text of an INIT.sql, whose path
+    is then the first of the server's `args`."""
+    numbers = itertools.count(1)
+    with contextlib.ExitStack() as servers:
+
+        def start(*args, init=None, env=None):
+            number = next(numbers)
+            if init is not None:
+                args = (tmp_path / f"init-{number}.sql", *args)
+                args[0].write_text(init)
+            server = Server(weir.path, tmp_path / f"data-{number}", *args, env=env)
+            servers.callback(server.close)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
 
 
 @pytest.fixture(scope="session")

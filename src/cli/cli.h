@@ -5,9 +5,14 @@
 #include "base/error.h"
 
 enum { EXIT_JOB_FAILED = 1, EXIT_WRONG_USE = 2 };
+enum { USUAL_PG_PORT = 7432 };
+#define USUAL_DATA_FOLDER "weir-data"
 
 int command_run(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_serve(int argc, char **argv);
+int command_sql(int argc, char **argv);
+int command_user(int argc, char **argv);
 int command_test(int argc, char **argv);
 int command_check(int argc, char **argv);
 
@@ -15,3 +20,4 @@ int command_check(int argc, char **argv);
 void write_error(const Error *err, Str sql, size_t line, Buf *out);
 /* Prints an error on standard error, with the line of `sql` that it points at, and returns `status`. */
 int report_error(const Error *err, Str sql, int status);
+int status_of(const Error *err); /* for a command that reads no input rows: whose fault it was */

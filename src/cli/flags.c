@@ -2,12 +2,15 @@
 #include "cli/flags.h"
 
 #include <getopt.h>
+#include <sched.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/suggest.h"
 #include "column/number_text.h"
 
 enum { FIRST_CODE = 256 }; /* getopt's code for a flag is this plus its index, unless it has a letter */
+enum { MOST_THREADS = 256, USUAL_MOST_THREADS = 32, HELP_COLUMN = 32 };
 
 static void print_help(const char *usage, const Flag *flags) {
     printf("%s\n\n", usage);
@@ -15,7 +18,7 @@ static void print_help(const char *usage, const Flag *flags) {
         if (!flag->help) continue;
         int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
         width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
-        printf("%*s%s\n", MAX(28 - width, 1), "", flag->help);
+        printf("%*s%s\n", MAX(HELP_COLUMN - width, 1), "", flag->help);
     }
 }
 
@@ -75,4 +78,39 @@ bool flag_count(const char *name, const char *value, size_t most, size_t *out, E
                          excerpt(str_of(value)).text);
     *out = (size_t)number;
     return true;
+}
+
+bool flag_threads(const char *value, size_t *out, Error *err) {
+    return flag_count("threads", value, MOST_THREADS, out, err);
+}
+
+size_t usual_threads(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)MIN(CPU_COUNT(&cores), USUAL_MOST_THREADS) : 1;
+}
+
+bool flag_format(const char *value, ResultFormat *out, Error *err) {
+    static const char *const names[] = {[RESULT_TABLE] = "table", [RESULT_JSON] = "json", [RESULT_CSV] = "csv"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!str_equal_nocase(str_of(value), str_of(names[i]))) continue;
+        *out = (ResultFormat)i;
+        return true;
+    }
+    return error_set(err, ERR_USAGE, "--format takes table, json or csv, not \"%s\"", excerpt(str_of(value)).text);
+}
+
+ResultFormat usual_format(void) { return isatty(STDOUT_FILENO) ? RESULT_TABLE : RESULT_JSON; }
+
+bool flag_port(const char *name, const char *value, uint16_t *out, Error *err) {
+    int64_t number;
+    if (parse_i64(str_of(value), &number) != NUMBER_OK || number < 0 || number > UINT16_MAX)
+        return error_set(err, ERR_USAGE, "--%s takes a number from 0 to %d, not \"%s\"", name, UINT16_MAX,
+                         excerpt(str_of(value)).text);
+    *out = (uint16_t)number;
+    return true;
+}
+
+bool flag_path(const char *name, const char *value, const char **out, Error *err) {
+    *out = value;
+    return *value || error_set(err, ERR_USAGE, "--%s takes a path, which cannot be empty", name);
 }

@@ -1,7 +1,7 @@
 /* flags.h: a subcommand's options, declared once for both parsing and --help. */
 #pragma once
 
-#include "base/error.h"
+#include "connector/connector.h"
 
 /* A table of these ends with a zeroed entry. */
 typedef struct {
@@ -16,3 +16,11 @@ typedef struct {
  * --help prints `usage` and the table, and ends the process. */
 int flags_parse(int argc, char **argv, const char *usage, const Flag *flags, void *target, Error *err);
 bool flag_count(const char *name, const char *value, size_t most, size_t *out, Error *err); /* from 1 to `most` */
+
+/* Options that several subcommands have, and their defaults. */
+bool flag_threads(const char *value, size_t *out, Error *err);
+size_t usual_threads(void);
+bool flag_format(const char *value, ResultFormat *out, Error *err);
+ResultFormat usual_format(void);
+bool flag_port(const char *name, const char *value, uint16_t *out, Error *err); /* 0 too */
+bool flag_path(const char *name, const char *value, const char **out, Error *err);

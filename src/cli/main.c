@@ -15,6 +15,9 @@ static const struct {
 } commands[] = {
     {"run", command_run, "Run SQL over files or standard input"},
     {"explain", command_explain, "Show how that SQL would be run"},
+    {"serve", command_serve, "Keep tables and live views, for PostgreSQL clients"},
+    {"sql", command_sql, "Run SQL on a server"},
+    {"user", command_user, "Change the users of a server that is stopped"},
     {"test", command_test, "Test jobs against files of rows and expected results"},
     {"check", command_check, "Verify a state folder"},
 };

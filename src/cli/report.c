@@ -56,3 +56,5 @@ int report_error(const Error *err, Str sql, int status) {
     buf_free(&text);
     return status;
 }
+
+int status_of(const Error *err) { return err->code < ERR_IO ? EXIT_WRONG_USE : EXIT_JOB_FAILED; }

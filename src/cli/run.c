@@ -1,7 +1,4 @@
 /* run.c: `weir run` and `weir explain`. */
-#include <sched.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
 #include "cli/flags.h"
 #include "cli/patient_disk.h"
@@ -9,7 +6,7 @@
 #include "cli/script.h"
 #include "cli/signals.h"
 
-enum { MOST_THREADS = 256, USUAL_MOST_THREADS = 32, MOST_STEP_ROWS = 1000000000 };
+enum { MOST_STEP_ROWS = 1000000000 };
 
 typedef struct {
     ScriptSource script;
@@ -19,13 +16,7 @@ typedef struct {
 } Run;
 
 static bool take_format(void *target, const char *value, Error *err) {
-    static const char *const names[] = {[RESULT_TABLE] = "table", [RESULT_JSON] = "json", [RESULT_CSV] = "csv"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!str_equal_nocase(str_of(value), str_of(names[i]))) continue;
-        ((Run *)target)->engine.job.format = (ResultFormat)i;
-        return true;
-    }
-    return error_set(err, ERR_USAGE, "--format takes table, json or csv, not \"%s\"", excerpt(str_of(value)).text);
+    return flag_format(value, &((Run *)target)->engine.job.format, err);
 }
 
 static bool take_changes(void *target, const char *value UNUSED, Error *err UNUSED) {
@@ -34,7 +25,7 @@ static bool take_changes(void *target, const char *value UNUSED, Error *err UNUS
 }
 
 static bool take_threads(void *target, const char *value, Error *err) {
-    return flag_count("threads", value, MOST_THREADS, &((Run *)target)->engine.threads, err);
+    return flag_threads(value, &((Run *)target)->engine.threads, err);
 }
 
 static bool take_step_rows(void *target, const char *value, Error *err) {
@@ -90,11 +81,6 @@ static const Flag flags[] = {
     {0},
 };
 
-static size_t usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)MIN(CPU_COUNT(&cores), USUAL_MOST_THREADS) : 1;
-}
-
 static bool flags_agree(const Run *run, Error *err) {
     const StateConfig *state = &run->engine.state;
     return state->log.folder || !state->snapshot_steps || error_set(err, ERR_USAGE, "--snapshot-steps needs --state");
@@ -111,9 +97,8 @@ static bool use_system(Run *run, Error *err) {
 }
 
 static int run_script(int argc, char **argv, const char *usage, bool explain_only) {
-    Run run = {.engine = {.threads = usable_cores(), .explain_only = explain_only}};
-    run.engine.job = (JobConfig){
-        .format = isatty(STDOUT_FILENO) ? RESULT_TABLE : RESULT_JSON, .late = &run.late, .rejected = &run.rejected};
+    Run run = {.engine = {.threads = usual_threads(), .explain_only = explain_only}};
+    run.engine.job = (JobConfig){.format = usual_format(), .late = &run.late, .rejected = &run.rejected};
     Progress progress;
     progress_watch(&progress, &run.engine);
 

@@ -184,4 +184,5 @@ Sink *sink_open(Arena *arena, const TableSpec *table, bool overwrite, Error *err
 
 /* The result of a bare SELECT, on standard output. */
 typedef enum { RESULT_TABLE, RESULT_JSON, RESULT_CSV } ResultFormat;
+extern const Type result_json_text; /* for a column of a result: a STRING that is JSON already */
 Sink *result_sink_open(Arena *arena, const TableSpec *result, ResultFormat format, bool live, Error *err);

@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+const Type result_json_text = {.kind = TYPE_STRING};
+
 typedef struct {
     Output output;
     const Type *row;
@@ -23,7 +25,11 @@ static bool json_encode(const Sink *sink, const Batch *rows, Arena *scratch UNUS
         buf_putc(out, '{');
         for (size_t i = 0; i < self->row->field_count; i++) {
             buf_put(out, self->json_keys[i]);
-            write_json_value(&rows->columns[i], row, &style, out);
+            const Column *column = &rows->columns[i];
+            if (column->type == &result_json_text && column_valid(column, row))
+                buf_put(out, column_str(column)[row]);
+            else
+                write_json_value(column, row, &style, out);
         }
         buf_put(out, STR("}\n"));
     }

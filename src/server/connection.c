@@ -37,7 +37,7 @@ struct Connection {
     size_t input_used, backlog_bytes;
     Phase phase;
     bool is_woken, is_reading, was_full, input_ended;
-    bool is_output_bound; /* its last advance ended for want of room, so more input would only wait */
+    bool is_behind; /* its last advance ran out of room or gave up its turn, so more input would only wait */
     uint64_t read_in_turn;
     int64_t deadline; /* by clock_elapsed; 0 unless it is listed in `timed` */
     TAILQ_ENTRY(Connection) in_all, in_woken, in_timed;
@@ -228,7 +228,7 @@ static void advance(Connection *self, Str fresh) {
     Str input = is_held ? unused_input(self) : fresh;
     size_t used = self->protocol->advance(self->conversation, input);
     assert(used <= input.len);
-    self->is_output_bound = peer_is_full(&self->peer);
+    self->is_behind = peer_is_full(&self->peer) || self->is_woken;
     if (self->tls && !had_tls) { /* what came early is never taken for something that TLS protected */
         Str plain = decrypt(self, str_from(input, used));
         forget_input(self);
@@ -264,7 +264,7 @@ static void received(uv_stream_t *socket, ssize_t len, const uv_buf_t *buffer) {
 static bool wants_input(const Connection *self) {
     size_t unused = unused_input(self).len;
     if (self->input_ended || unused > self->peer.message_bytes + FRAMING_BYTES) return false;
-    return unused < READ_BYTES || !self->is_output_bound;
+    return unused < READ_BYTES || !self->is_behind;
 }
 
 static bool adjust_reading(Connection *self) {

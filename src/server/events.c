@@ -28,3 +28,5 @@ void log_event(const char *format, ...) {
     fputs(buf_cstr(&line), stderr);
     buf_free(&line);
 }
+
+void log_report(void *context UNUSED, const char *line) { log_event("%s", line); }

@@ -213,7 +213,7 @@ static void close_conversation(Conversation *conversation) {
 static void *start_shared(void) { return mem_zalloc(sizeof(PgShared)); }
 
 const ProtocolType protocol_postgres = {
-    .name = "postgres",
+    .name = "PostgreSQL",
     .start = start_shared,
     .stop = free,
     .open = open_conversation,

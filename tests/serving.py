@@ -1,0 +1,113 @@
+"""Starts and stops `weir serve` on a free port of loopback, and talks to it through psycopg."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+
+import psycopg
+import psycopg.conninfo
+
+TIMEOUT_SECONDS = 120
+READY = re.compile(r"^weir: listening for PostgreSQL clients on \[?(\S+?)\]?:(\d+)\n", re.MULTILINE)
+
+
+def eventually(probe, what="the condition"):
+    """Calls `probe` until it gives something true, and returns that."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    pause = 0.002
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    return result
+
+
+class Server:
+    """It is running once it is made. `args` and `env` may be changed between a stop and a start, and `user` and
+    `password`, which clients give by default, at any time."""
+
+    def __init__(self, weir_path, data_dir, *args, env=None):
+        self.weir_path = weir_path
+        self.data_dir = data_dir
+        self.args = list(args)
+        self.env = dict(env or {})
+        self.password = self.env.get("WEIR_ADMIN_PASSWORD")
+        self.user = "admin" if self.password else "weir"
+        self.process = self._log = None
+        self.start()
+
+    def start(self):
+        """The port is a new one each time, and so is the log."""
+        assert not self.running
+        if self._log:
+            self._log.close()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        command = [self.weir_path, "serve", "--data", self.data_dir, "--pg-port", 0, *self.args]
+        env = os.environ | {name: str(value) for name, value in self.env.items()}
+        self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stderr=self._log, env=env)
+        try:
+            eventually(lambda: not self.running or READY.search(self.stderr()), "the server to listen")
+            ready = READY.search(self.stderr())
+            assert ready, f"weir serve ended with status {self.process.returncode}:\n{self.stderr()}"
+        except BaseException:
+            self.process.kill()
+            self.process.wait()
+            raise
+        self.host, self.port = ready[1], int(ready[2])
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def stderr(self):
+        fd = self._log.fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
+
+    def dsn(self, user=None, password=None):
+        if user is None:
+            user, password = self.user, password or self.password
+        return psycopg.conninfo.make_conninfo(
+            host=self.host, port=self.port, dbname="weir", user=user, password=password, gssencmode="disable"
+        )
+
+    def connect(self, user=None, password=None, **more):
+        return psycopg.connect(self.dsn(user, password), **{"autocommit": True} | more)
+
+    def sql(self, text, params=None):
+        """On a connection of its own. Of several statements, it gives the rows of the last."""
+        with self.connect() as connection:
+            cursor = connection.execute(text, params)
+            while cursor.nextset():
+                pass
+            return cursor.fetchall() if cursor.description else []
+
+    def _end(self, number, status):
+        self.process.send_signal(number)
+        try:
+            self.process.wait(TIMEOUT_SECONDS)
+        finally:
+            self.process.kill()
+        code, self.process, log = self.process.wait(), None, self.stderr()
+        assert code == status, f"weir serve ended with status {code}:\n{log}"
+        assert "Sanitizer" not in log, log
+
+    def stop(self, number=signal.SIGTERM):
+        self._end(number, 0)
+
+    def kill(self):
+        self._end(signal.SIGKILL, -signal.SIGKILL)
+
+    def close(self):
+        """Stops it, unless the test has. One that has died by itself fails here."""
+        try:
+            if self.process:
+                self.stop()
+        finally:
+            self._log.close()
