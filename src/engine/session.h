@@ -38,7 +38,7 @@ typedef struct {
      * False if there is none. It may call session_relations, as may the next. */
     bool (*table)(void *context, Arena *arena, Str schema, Str name, Listing *out);
     /* Its own functions, such as version(): for a query, it may change the tree before that is planned. */
-    void (*rewrite)(void *context, Arena *arena, Statement *statement);
+    bool (*rewrite)(void *context, Arena *arena, Statement *statement, Error *err);
 } SessionConfig;
 
 Session *session_open(Database *database, const SessionConfig *config);

@@ -49,11 +49,10 @@ Binding *session_bind(Session *session, Str sql, Error *err) {
     Binding *binding = binding_new(session->database, &session->settings.given);
     binding->who = &session->who;
     binding->protocol = &session->config;
-    if (!binding_parse(binding, sql, err)) {
-        binding_free(binding);
-        return NULL;
-    }
-    if (binding->statement->kind == STATEMENT_QUERY && session->config.rewrite)
-        session->config.rewrite(session->config.context, &binding->arena, binding->statement);
-    return binding;
+    bool ok = binding_parse(binding, sql, err);
+    if (ok && binding->statement->kind == STATEMENT_QUERY && session->config.rewrite)
+        ok = session->config.rewrite(session->config.context, &binding->arena, binding->statement, err);
+    if (ok) return binding;
+    binding_free(binding);
+    return NULL;
 }

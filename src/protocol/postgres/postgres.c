@@ -50,8 +50,8 @@ static bool on_table(void *context, Arena *arena, Str schema, Str name, Listing 
     return pg_catalog_table(&((PgConnection *)context)->asker, arena, schema, name, out);
 }
 
-static void on_rewrite(void *context, Arena *arena, Statement *statement) {
-    pg_catalog_rewrite(&((PgConnection *)context)->asker, arena, statement);
+static bool on_rewrite(void *context, Arena *arena, Statement *statement, Error *err) {
+    return pg_catalog_rewrite(&((PgConnection *)context)->asker, arena, statement, err);
 }
 
 void pg_open_session(PgConnection *c, LoginKind kind, Str user, Str database) {

@@ -84,19 +84,3 @@ const Type *pg_shape_type(Arena *arena, PgShape shape) {
     if (type_is_temporal(type) && type->kind != TYPE_DATE) type->precision = MOST_FRACTION_DIGITS;
     return shape.is_array ? type_array(arena, type) : type;
 }
-
-void pg_shape_write(PgShape shape, Buf *out) {
-    const PgType *type = shape.scalar;
-    int32_t modifier = shape.typmod - TYPMOD_BIAS;
-    if (shape.typmod < 0) {
-        buf_puts(out, type->sql_name);
-    } else if (type->kind == TYPE_DECIMAL) {
-        buf_printf(out, "numeric(%d,%d)", modifier >> 16, modifier & 0xffff);
-    } else if (type->category == 'D') {
-        int first = (int)strcspn(type->sql_name, " ");
-        buf_printf(out, "%.*s(%d)%s", first, type->sql_name, shape.typmod, type->sql_name + first);
-    } else {
-        buf_printf(out, "%s(%d)", type->sql_name, modifier);
-    }
-    if (shape.is_array) buf_puts(out, "[]");
-}

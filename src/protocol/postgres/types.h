@@ -54,4 +54,3 @@ PgShape pg_shape_of(const Type *type);
 PgShape pg_shape_of_oid(uint32_t oid);
 /* What holds the values of a known shape. A numeric has 38 digits, 18 of them after the point. */
 const Type *pg_shape_type(Arena *arena, PgShape shape);
-void pg_shape_write(PgShape shape, Buf *out); /* as format_type does: "numeric(10,2)", "integer[]" */

@@ -19,4 +19,4 @@ void pg_catalog_explain(Error *err);
 
 /* For SessionConfig.table and SessionConfig.rewrite. */
 bool pg_catalog_table(const PgAsker *asker, Arena *arena, Str schema, Str name, Listing *out);
-void pg_catalog_rewrite(const PgAsker *asker, Arena *arena, Statement *statement);
+bool pg_catalog_rewrite(const PgAsker *asker, Arena *arena, Statement *statement, Error *err);

@@ -201,6 +201,8 @@ const CatalogTable pg_catalog_tables[] = {
     {"pg_matviews", 0, "schemaname matviewname matviewowner tablespace=NULL hasindexes:b ispopulated:b=1 definition",
      fill_matviews},
     {"pg_namespace", 2615, "oid:o nspname nspowner:o=10 nspacl:a=NULL", fill_namespace},
+    {"pg_publication", 6104, "oid:o pubname"},
+    {"pg_publication_namespace", 6237, "oid:o pnpubid:o pnnspid:o"},
     {"pg_settings", 0, "name setting short_desc", fill_settings},
     {"pg_tables", 0,
      "schemaname tablename tableowner tablespace=NULL hasindexes:b hasrules:b=0 hastriggers:b=0 rowsecurity:b=0",

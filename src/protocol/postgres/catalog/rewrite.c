@@ -12,6 +12,7 @@ typedef struct {
     Walk walk;
     const PgAsker *asker;
     Arena *arena;
+    AstExprs *parameters; /* the statement's */
     int nested;
     bool failed;
     Error *err;
@@ -173,17 +174,24 @@ static const CatalogFunction *function_of(const AstExpr *expr) {
     return NULL;
 }
 
+static void overwrite(Rewrite *r, AstExpr *expr, const AstExpr *with) {
+    *expr = *with;
+    if (expr->kind == AST_PARAMETER) ARENA_PUSH(r->arena, r->parameters->items, r->parameters->count, expr);
+}
+
 typedef struct {
     Walk walk;
+    Rewrite *rewrite;
     const AstExpr *call;
 } Substitution;
 
 static void substitute(Walk *walk, AstExpr *expr) {
-    const AstExpr *call = ((Substitution *)walk)->call;
+    const Substitution *self = (Substitution *)walk;
+    const AstExpr *call = self->call;
     walk_parts(walk, expr);
     expr->position = call->position;
     if (expr->query) expr->query->position = call->position;
-    if (expr->kind == AST_PARAMETER) *expr = *call->args.items[expr->value - 1];
+    if (expr->kind == AST_PARAMETER) overwrite(self->rewrite, expr, call->args.items[expr->value - 1]);
 }
 
 static bool expand(Rewrite *r, const CatalogFunction *function, AstExpr *call) {
@@ -198,9 +206,9 @@ static bool expand(Rewrite *r, const CatalogFunction *function, AstExpr *call) {
     }
     AstExpr *body = sql_parse_expression(r->arena, function->sql ? str_of(function->sql) : buf_str(&sql), r->err);
     if (!body) return false;
-    Substitution substitution = {{substitute}, call};
+    Substitution substitution = {{substitute}, r, call};
     substitute(&substitution.walk, body);
-    *call = *body;
+    overwrite(r, call, body);
     return true;
 }
 
@@ -223,8 +231,8 @@ static void name_item(AstItem *item) {
     if (function) item->alias = (AstName){str_of(function->name), expr->position};
 }
 
-void pg_catalog_rewrite(const PgAsker *asker, Arena *arena, Statement *statement) {
-    Error err;
-    Rewrite r = {{rewrite_expr, name_item}, asker, arena, .err = &err};
+bool pg_catalog_rewrite(const PgAsker *asker, Arena *arena, Statement *statement, Error *err) {
+    Rewrite r = {{rewrite_expr, name_item}, asker, arena, &statement->parameters, .err = err};
     walk_query(&r.walk, statement->query);
+    return !r.failed;
 }

@@ -51,7 +51,8 @@ void rows_add(Rows *rows, const CatalogValue values[], size_t count);
     rows_add(rows, (CatalogValue[]){__VA_ARGS__}, sizeof((CatalogValue[]){__VA_ARGS__}) / sizeof(CatalogValue))
 
 #define EACH_RELATION(r, rows)                                                                                         \
-    for (const RelationInfo *r = (rows)->relations.items; r != (rows)->relations.items + (rows)->relations.count; r++)
+    for (const RelationInfo *(r) = (rows)->relations.items; (r) != (rows)->relations.items + (rows)->relations.count;  \
+         (r)++)
 
 /* PostgreSQL gives users' objects the OIDs from 16384. A primary key, as an index and a constraint, has the next. */
 static inline int64_t relation_oid(const RelationInfo *relation) { return 16384 + 2 * (int64_t)relation->id; }

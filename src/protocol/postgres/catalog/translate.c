@@ -18,7 +18,6 @@ static const Phrase phrases[] = {
     {"$1::oid", "CAST($1 AS BIGINT)"},
     {"$1::regclass", "regclass($1)"},
     {"$1::regtype", "to_regtype($1)"},
-    {"= ANY(current_schemas($1))", "IN (SELECT * FROM UNNEST(current_schemas($1)))"},
 
     /* psql. weir has no typed tables, storage options, policies, statistics, publications, rules, inheritance or
      * foreign keys, so the queries for those have no rows. */
@@ -47,7 +46,8 @@ static const Phrase phrases[] = {
     {"LEFT JOIN (SELECT ns.oid AS nspoid, ns.nspname, r.r FROM $1) AS sp ON sp.nspoid = typnamespace",
      "CROSS JOIN (SELECT 1 AS r) AS sp"},
 
-    /* psycopg */
+    /* psycopg and pgx */
+    {"$1::text::regtype::oid", "to_regtype($1)"},
     {"oid::regtype::text AS regtype", "format_type(oid, NULL) AS regtype"},
 
     /* Grafana: the schemas of the search path. */
@@ -161,9 +161,11 @@ static void translate(Translation *t, Stretch rest) {
     }
 }
 
-/* Whether "pg_" or "information_" is anywhere in it. */
+/* Whether "pg_", "information_" or "::reg" is anywhere in it. */
 static bool names_catalog(Str sql) {
     for (size_t i = 0; i < sql.len; i++) {
+        if (sql.data[i] == ':' && i + 4 < sql.len && str_equal_nocase(str_slice(sql, i, i + 4), STR(":reg")))
+            return true;
         if (sql.data[i] != '_') continue;
         if (i >= 2 && str_equal_nocase(str_slice(sql, i - 2, i), STR("pg"))) return true;
         if (i >= 11 && str_equal_nocase(str_slice(sql, i - 11, i), STR("information"))) return true;
