@@ -12,18 +12,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psycopg
+
 import nexmark_suite
 import report
 from agreement import disagreement
 from durability import Durability
 from engines import Engine, EngineError, Peer, Weir
 from report import Rate, at_least, print_table, under
+from serving import Serving
 from workload import QUERIES, Input, generate
 
 ROOT = Path(__file__).resolve().parent.parent
 ENGINES = ["weir", "flink", "duckdb"]
 AGGREGATE = "tumble_agg"  # the query behind the hot-key, memory and start-up figures
 GIGABYTE_SHARE = 0.4  # of the usual number of events: what gives large_state.sql a little over 1 GB
+SERVED_SHARE = 0.05  # likewise: what gives a view of a million rows
 SIX_BIDS = 10  # events: one person and three auctions come first
 
 
@@ -171,6 +175,10 @@ class Benchmark:
         self.durability.step_delay(self.input("gigabyte", events))
         self.discard("gigabyte")
 
+    def serving(self) -> None:
+        rows = max(1, int(self.options.events * SERVED_SHARE))
+        Serving(self.weir.program, self.scratch, self.threads, self.options.repeats, rows).run()
+
     def startup(self) -> None:
         folder = self.input("six", SIX_BIDS).folder
 
@@ -200,6 +208,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "recovery": lambda benchmark: benchmark.durability.recovery(benchmark.plain()),
     "snapshots": Benchmark.snapshots,
     "syncs": lambda benchmark: benchmark.durability.syncs(),
+    "serving": Benchmark.serving,
 }
 PARTS_WITHOUT_WEIR = ["check", "rates"]
 
@@ -265,5 +274,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except (EngineError, OSError, subprocess.CalledProcessError) as error:
+    except (EngineError, OSError, psycopg.Error, subprocess.CalledProcessError) as error:
         sys.exit(f"bench: {error}")
