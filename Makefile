@@ -1,5 +1,5 @@
 # A short front for CMake. Every build goes under build/.
-.PHONY: all demo test test-units test-program test-threads test-fuzz lint format docs bench clean test-tools
+.PHONY: all demo test test-units test-program test-threads test-fuzz interop lint lint-clients format docs bench clean test-tools
 .NOTPARALLEL:
 
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,OPTIONS[,TARGETS])
@@ -28,6 +28,7 @@ test-units: test-tools
 
 test-program: test-tools
 	$(call build,build,,weir auction_events)
+	$(MAKE) -j $(JOBS) -C tests/clients debian
 	$(TOOLS)/pytest -q
 
 test-threads: test-tools
@@ -37,6 +38,15 @@ test-threads: test-tools
 test-fuzz: test-tools
 	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DWEIR_FUZZ=ON $(SANITIZE))
 	$(CTEST) --test-dir build/fuzz
+
+# The tests of tests/clients again, with the latest release of each client. It needs go, micromamba, mvn and npm.
+interop: test-tools
+	$(call build,build,,weir)
+	$(MAKE) -j -C tests/clients current
+	WEIR_CLIENTS=current $(TOOLS)/pytest -q tests/clients
+
+lint-clients:
+	$(MAKE) -C tests/clients lint
 
 lint: test-tools
 	clang-format --dry-run --Werror $(C_FILES)
@@ -61,7 +71,8 @@ docs: test-tools
 bench:
 	scripts/install-packages build bench
 	$(call build,build,,weir auction_events log_appends step_times)
-	python3 bench/run.py $(BENCH)
+	scripts/install-python build/venv scripts/requirements.txt
+	$(TOOLS)/python bench/run.py $(BENCH)
 
 test-tools:
 	scripts/install-packages build test
