@@ -47,6 +47,12 @@ bool trait_follows_watermark(ColumnTrait trait) {
     return trait.role == ROLE_EVENT_TIME || (trait.window && trait.window->on_watermark);
 }
 
+bool node_forgets(const PlanNode *node) {
+    bool forgets = node->ttl > 0;
+    for (size_t i = 0; i < node->input_count && !forgets; i++) forgets = node_forgets(node->inputs[i]);
+    return forgets;
+}
+
 bool node_has_time(const PlanNode *node) {
     for (size_t i = 0; i < node_width(node); i++)
         if (trait_follows_watermark(node->traits[i])) return true;

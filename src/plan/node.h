@@ -23,6 +23,7 @@ bool node_check_size(const PlanNode *node, Span position, Error *err);
 
 bool trait_is_event_time(ColumnTrait trait);
 bool trait_follows_watermark(ColumnTrait trait); /* that, or a bound of a window that the watermark closes */
+bool node_forgets(const PlanNode *node);         /* it or one below it has a time to live */
 bool node_has_time(const PlanNode *node);        /* some column does */
 bool expr_is_clock(const Expr *value);           /* PROCTIME() */
 ColumnTrait trait_of_expr(const PlanNode *input, const Expr *value); /* of a column that `value` would compute */

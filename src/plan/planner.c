@@ -173,7 +173,9 @@ const Plan *planner_materialize(Planner *planner, const Statement *create, PlanT
     Planned planned;
     if (!finish_plan(&planning, plan, &planned, err)) return NULL;
     const Changelog *log = planned.plan->changelog;
-    *view =
-        (PlanView){view->traits, lateness_below(planned.plan->root), log->has_key, log->key.columns, log->key.count};
+    *view = (PlanView){view->traits, lateness_below(planned.plan->root)};
+    /* A key that has been forgotten may come again, and a view that only appends then has both rows. */
+    if (log->has_key && (log->mode != CHANGELOG_APPEND || !node_forgets(planned.plan->root)))
+        *view = (PlanView){view->traits, view->lateness, true, log->key.columns, log->key.count};
     return planned.plan;
 }

@@ -61,12 +61,6 @@ bool corrections_stage(const Contents *old, const Contents *new, unsigned topics
     Staging staging = {view, into, counts, err, topics};
     bool follows = old->table && shapes_share_rows(old->shape, new->shape);
     if (!follows && old->table && !stage_difference(&staging, old->shape, old->table, NULL)) return false;
-    if (!stage_difference(&staging, new->shape, follows ? old->table : NULL, new->table)) return false;
-    Buf mark = {0}, entry = {0};
-    mark_put(&mark, new->watermark);
-    entry_put(&entry, false, 0, (Str){0}, buf_str(&mark));
-    bool ok = staged_add(into, view, buf_str(&entry), err);
-    buf_free(&mark);
-    buf_free(&entry);
-    return ok;
+    return stage_difference(&staging, new->shape, follows ? old->table : NULL, new->table) &&
+           mark_stage(into, view, new->watermark, err);
 }

@@ -2,6 +2,7 @@
 #include "engine/jobs/runner.h"
 
 #include "engine/statements/session_settings.h"
+#include "plan/node.h"
 
 enum { RETRY_MICROS = 5 * MICROS_PER_SECOND }; /* after a full disk */
 
@@ -158,6 +159,7 @@ static bool make_plan(Runner *runner, Error *err) {
         (runner->view && !str_equal(shape_encode(&binding->arena, plan), definition->shape)))
         return error_set(err, ERR_CHANGED, "the job's plan is not the one that it was made with");
     runner->plan = plan;
+    runner->forgets = runner->view && runner->shape->rows.keyed && node_forgets(plan->root);
     runner->is_contained = true;
     for (size_t i = 0; i < plan->source_count; i++) runner->is_contained &= plan->sources[i]->table->home != NULL;
     for (; plan; plan = plan->next) {

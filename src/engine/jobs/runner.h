@@ -22,6 +22,7 @@ struct Runner {
     Feed **outputs;
     size_t output_count;
     size_t memory;     /* the cap on its state, or 0 */
+    bool forgets;      /* under a time to live, it may insert a key that its view has */
     bool is_contained; /* it reads and writes only what the server holds itself */
 
     /* The turn's. */

@@ -1,6 +1,7 @@
 /* runner_commit.c: a step's record and all that it wrote as one commit, and what readers may then see.
  * Until the job has read whole commits of its inputs, its tables are barred where it began to write, and its view goes
  * on showing what it did. */
+#include "column/row.h"
 #include "engine/jobs/runner.h"
 #include "job/graph.h"
 
@@ -14,6 +15,38 @@ static bool is_at_boundary(Runner *runner) {
     return !graph->runtime.more_follows || job_is_done(runner->job);
 }
 
+static void restage_change(Runner *runner, const LogRecord *record, Arena *scratch, Buf *entries) {
+    const Shape *shape = runner->shape;
+    const RowTable *table = runner->contents.table;
+    Changes change = changes_decode(scratch, shape, record, 1);
+    size_t row;
+    if (change.ops[0] == OP_INSERT &&
+        row_table_find(table, *rows_encode(scratch, &change.rows, shape->rows.key, shape->rows.key_count), &row)) {
+        Batch standing = row_table_read(table, scratch, shape->rows.row, row, 1);
+        changes_encode(shape, &standing, &(ChangeOp){OP_UPDATE_BEFORE}, scratch, entries);
+        change.ops[0] = OP_UPDATE_AFTER;
+    }
+    changes_encode(shape, &change.rows, change.ops, scratch, entries);
+}
+
+/* Makes an update of each insert whose key the view has, so that its readers stay in step with it. A step changes each
+ * key at most once. */
+static bool restage_changes(Runner *runner, Error *err) {
+    const Lot *lot = staged_find(&runner->host.staged, runner->view->topic);
+    if (!lot) return true;
+    Arena scratch = {0};
+    Buf entries = {0};
+    for (Str rest = buf_str(&lot->partitions[0]); rest.len; arena_reset(&scratch)) {
+        LogRecords records = staged_read(&scratch, &rest);
+        for (size_t i = 0; i < records.count; i++) restage_change(runner, &records.items[i], &scratch, &entries);
+    }
+    lot->partitions[0].len = 0;
+    bool ok = staged_add(&runner->host.staged, runner->view, buf_str(&entries), err);
+    buf_free(&entries);
+    arena_free(&scratch);
+    return ok;
+}
+
 /* Readers go on after a view's input has ended, since it may yet be replaced. */
 static bool stage_mark(Runner *runner, Error *err) {
     const Op *writer = job_graph(runner->job)->writers.items[0];
@@ -21,13 +54,7 @@ static bool stage_mark(Runner *runner, Error *err) {
     Timestamp watermark = runner->shape->rows.timed ? MIN(writer->watermark, TIMESTAMP_MAX) : TIME_BEGINNING;
     if (contents->whole && contents->watermark == watermark && !staged_find(&runner->host.staged, runner->view->topic))
         return true;
-    Buf mark = {0}, entry = {0};
-    mark_put(&mark, watermark);
-    entry_put(&entry, false, 0, (Str){0}, buf_str(&mark));
-    bool ok = staged_add(&runner->host.staged, runner->view, buf_str(&entry), err);
-    buf_free(&mark);
-    buf_free(&entry);
-    return ok;
+    return mark_stage(&runner->host.staged, runner->view, watermark, err);
 }
 
 static void set_bars(Runner *runner) {
@@ -88,7 +115,8 @@ uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
     Staged *staged = &runner->host.staged;
     bool of_step = runner->job && job_graph(runner->job)->intake.steps > runner->opened_at_step;
     bool whole = of_step && is_at_boundary(runner);
-    bool ok = !whole || !runner->view || stage_mark(runner, err);
+    bool ok =
+        (!runner->forgets || restage_changes(runner, err)) && (!whole || !runner->view || stage_mark(runner, err));
     const Lot *changes = runner->view ? staged_find(staged, runner->view->topic) : NULL;
 
     hub_lock(hub);

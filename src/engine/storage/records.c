@@ -119,15 +119,25 @@ const ViewEncoder *view_encoder_new(Arena *arena, const Shape *shape) {
     return self;
 }
 
-static void encode_changes(const Shape *shape, const Batch *rows, const ChangeOp ops[], Arena *scratch, Buf *out) {
+void changes_encode(const Shape *shape, const Batch *rows, const ChangeOp ops[], Arena *scratch, Buf *out) {
     const Str *encoded = rows_encode(scratch, rows, NULL, shape->rows.row->field_count);
     Buf change = {.arena = scratch};
     for (size_t row = 0; row < rows->len; row++) {
         change.len = 0;
-        change_put(&change, shape, ops ? ops[row] : OP_INSERT, rows->watermarks ? rows->watermarks[row] : TIME_BEGINNING,
-                   encoded[row]);
+        change_put(&change, shape, ops ? ops[row] : OP_INSERT,
+                   rows->watermarks ? rows->watermarks[row] : TIME_BEGINNING, encoded[row]);
         entry_put(out, false, 0, (Str){0}, buf_str(&change));
     }
+}
+
+bool mark_stage(Staged *staged, Feed *view, Timestamp watermark, Error *err) {
+    Buf mark = {0}, entry = {0};
+    mark_put(&mark, watermark);
+    entry_put(&entry, false, 0, (Str){0}, buf_str(&mark));
+    bool ok = staged_add(staged, view, buf_str(&entry), err);
+    buf_free(&mark);
+    buf_free(&entry);
+    return ok;
 }
 
 /* Without a key, a row has an `_op` if the view updates, or if it is a correction. */
@@ -157,6 +167,6 @@ static void encode_published(const ViewEncoder *encoder, const Batch *rows, cons
 
 void view_encode(const ViewEncoder *encoder, unsigned topics, const Batch *rows, const ChangeOp ops[], Arena *scratch,
                  Buf *out) {
-    if (topics & VIEW_CHANGES) encode_changes(encoder->shape, rows, ops, scratch, out);
+    if (topics & VIEW_CHANGES) changes_encode(encoder->shape, rows, ops, scratch, out);
     if (topics & VIEW_PUBLISHED) encode_published(encoder, rows, ops, scratch, out);
 }

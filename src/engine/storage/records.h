@@ -17,6 +17,9 @@ const ViewEncoder *view_encoder_new(Arena *arena, const Shape *shape);
 /* The rows have the shape's columns, and perhaps watermarks. `ops` is NULL if they are all inserts. */
 void view_encode(const ViewEncoder *encoder, unsigned topics, const Batch *rows, const ChangeOp ops[], Arena *scratch,
                  Buf *out);
+void changes_encode(const Shape *shape, const Batch *rows, const ChangeOp ops[], Arena *scratch,
+                    Buf *out); /* VIEW_CHANGES */
+bool mark_stage(Staged *staged, Feed *view, Timestamp watermark, Error *err);
 ChangeOp change_op_named(Str name);
 
 uint32_t partition_of_key(Str key, uint32_t partition_count); /* as Kafka's Java client chooses it */

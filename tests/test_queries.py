@@ -1,0 +1,174 @@
+"""Ad-hoc queries and subscriptions in a server: snapshots, key lookups, limits, transactions and positions."""
+
+import threading
+from collections import Counter
+from datetime import date
+
+import psycopg
+import pytest
+from serving import eventually
+from viewing import SALES, TOTALS, Client, Subscriber, apply_changes
+
+ENDLESS = "SELECT COUNT(*) FROM sales a, sales b, sales c WHERE a.amount + b.amount + c.amount < 0"
+
+
+@pytest.fixture
+def db(server):
+    client = Client(server)
+    client(f"{SALES}; CREATE MATERIALIZED VIEW totals AS {TOTALS}")
+    return client
+
+
+def test_a_key_lookup_gives_what_a_scan_gives(server):
+    db = Client(server)
+    db("""CREATE TABLE t (i SMALLINT, s STRING, d DATE, n INT);
+          CREATE MATERIALIZED VIEW v AS SELECT i, s, d, SUM(n) AS n FROM t GROUP BY i, s, d;
+          INSERT INTO t VALUES (1, 'a', '2026-03-02', 1), (1, '', '2026-03-02', 2), (-1, 'a', '1969-01-01', 4),
+                               (NULL, 'a', '2026-03-02', 8)""")
+    day = date(2026, 3, 2)
+    keys = [
+        (1, "a", day),
+        (1, "", day),
+        (-1, "a", date(1969, 1, 1)),
+        (None, "a", day),
+        (1, "A", day),
+        (70000, "a", day),
+    ]
+    for key in [*keys, (1.0, "a", day), (1.5, "a", day), ("1", "a", "2026-03-02")]:
+        scanned = db("SELECT n, s FROM v WHERE (i = %s AND s = %s AND d = %s) OR FALSE", key)
+        for items in ("n, s", "v.n AS total, S", "n + 0, s"):
+            sql = f"SELECT {items} FROM v WHERE i = %s AND %s = s AND v.d = %s"
+            assert db(sql, key) == psycopg.ClientCursor(db.connection).execute(sql, key).fetchall() == scanned
+    assert [len(db("SELECT * FROM v WHERE i = %s AND s = %s AND d = %s", key)) for key in keys] == [1, 1, 1, 0, 0, 0]
+
+
+def test_a_cursor_keeps_its_snapshot_while_the_view_goes_on(server, db):
+    db.sell(*[(f"shop {i}", 1, 0) for i in range(100000)])
+    reader = Client(server)
+    reader("BEGIN; DECLARE old CURSOR FOR SELECT total, REPEAT('x', 100) FROM totals")
+    seen = reader("FETCH 10 FROM old")
+    db.sell(*[(f"shop {i}", 1, 0) for i in range(0, 200000, 7)])
+    assert db.one("SELECT MAX(total) FROM totals") == 2
+    db("DROP MATERIALIZED VIEW totals")
+    seen += reader("FETCH ALL FROM old")
+    assert Counter(total for total, _ in seen) == {1: 100000}
+
+
+@pytest.mark.threads
+def test_a_long_query_delays_no_view_and_can_be_cancelled(server, db):
+    db.sell(*[("a", 1, 0)] * 3000)
+    slow, outcome = Client(server), []
+
+    def ask():
+        outcome.append(slow.refuses(ENDLESS).sqlstate)
+
+    slow("SET 'query.memory' = '0'")
+    thread = threading.Thread(target=ask)
+    thread.start()
+    for n in range(3001, 3050):
+        db.sell(("a", 1, 0))
+        assert db("SELECT n FROM totals WHERE shop = 'a'") == [(n,)]
+    assert thread.is_alive()
+    eventually(lambda: slow.connection.cancel() or not thread.is_alive())
+    assert outcome == ["57014"]
+    assert slow("SELECT 1") == [(1,)]
+
+
+def test_limits_on_time_and_memory(db):
+    db.sell(*[(f"shop {i}", 1, 0) for i in range(50000)])
+    db("SET 'query.memory' = '1 MB'")
+    db.refuses(TOTALS, "outgrown 'query.memory' 1 MiB")
+    db("RESET 'query.memory'; SET 'query.timeout' = '50 ms'")
+    assert db.refuses(ENDLESS, "timeout of 0.05 s").sqlstate == "57014"
+
+
+def test_a_query_fails_on_its_own_mistakes_and_warns_of_rows_that_it_leaves_out(db):
+    db.sell(("a", 0, 100), ("a", 1, 0))
+    assert db.refuses("SELECT 1 / amount FROM sales", "partition 0, offset 0").sqlstate.startswith("22")
+    assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
+    assert db.notices == ["1 row was late, and left out."]
+
+
+def test_a_transaction_is_stored_whole_or_not_at_all(server, db):
+    db("CREATE TABLE other (n INT)")
+    writer = Client(server, autocommit=False)
+    writer.sell(("a", 1, 0))
+    assert writer("SELECT * FROM other") == db("SELECT * FROM sales") == []
+    writer.connection.rollback()
+    writer.sell(("a", 2, 0))
+    writer("INSERT INTO other VALUES (1)")
+    writer.connection.commit()
+    assert db("SELECT amount, n FROM sales, other") == [(2, 1)]
+    db.refuses("INSERT INTO other VALUES (2); INSERT INTO other VALUES (1 / 0)", "division by zero")
+    assert db("SELECT * FROM other") == [(1,)]
+
+
+def test_reading_a_transactions_own_rows_commits_them_and_says_so(server, db):
+    writer = Client(server, autocommit=False)
+    writer.sell(("a", 1, 0))
+    assert writer("SELECT total FROM totals WHERE shop = 'a'") == [(1,)]
+    assert writer.notices == ["The rows inserted so far have been committed, since this statement reads them."]
+    writer.sell(("a", 2, 0))
+    with pytest.raises(psycopg.Error, match="cannot be rolled back"):
+        writer.connection.rollback()
+    assert writer("SELECT total FROM totals") == [(1,)]
+
+
+def test_a_subscription_goes_on_from_any_position_even_after_a_kill(server, db):
+    db.sell(("a", 1, 0), ("b", 1, 0))
+    changes = Subscriber(server, "totals")
+    snapshot = changes.take(2)
+    assert [row[0] is None for row in snapshot] == [True, False]
+    for amount in (2, 4):
+        db.sell(("a", amount, 1))
+        db("SELECT * FROM totals")
+    later = changes.take(4)
+    assert [row[1:] for row in later] == [("-U", "a", 1, 1), ("+U", "a", 2, 3), ("-U", "a", 2, 3), ("+U", "a", 3, 7)]
+    server.kill()
+    server.start()
+    db = Client(server)
+    for done, (position, *_) in enumerate([snapshot[-1], *later[:-1]]):
+        assert Subscriber(server, f"totals FROM {position}").take(4 - done) == later[done:]
+    assert apply_changes(Counter(), [row[1:] for row in snapshot + later]) == db.bag("SELECT * FROM totals")
+    db.refuses("SUBSCRIBE totals FROM 1000", "has not got so far")
+
+
+def test_a_subscription_ends_with_its_view_and_a_position_with_retention(server, db):
+    db(f"CREATE MATERIALIZED VIEW brief WITH ('subscribe-retention' = '50 ms') AS {TOTALS}")
+    db.sell(("a", 1, 0))
+    db("SELECT * FROM brief; PAUSE brief; RESUME brief")
+
+    def is_gone():
+        subscriber = Subscriber(server, "brief FROM 0")
+        try:
+            return not subscriber.take(1)
+        except psycopg.Error as error:
+            return "no longer kept" in str(error)
+        finally:
+            subscriber.close()
+
+    eventually(is_gone)
+    changes = Subscriber(server, "brief")
+    assert changes.changes(1) == [("+I", "a", 1, 1)]
+    db("DROP MATERIALIZED VIEW brief")
+    with pytest.raises(psycopg.Error, match="has been dropped"):
+        changes.take(1)
+
+
+def test_explain_shows_the_plan_and_makes_nothing(db):
+    assert "which ends" in str(db(f"EXPLAIN {TOTALS}"))
+    assert "which does not end" in str(db(f"EXPLAIN CREATE MATERIALIZED VIEW v AS {TOTALS}"))
+    assert [row[0] for row in db("SHOW VIEWS")] == ["totals"]
+
+
+def test_metadata_columns_of_a_topic(server):
+    db = Client(server)
+    db("""CREATE TABLE t (n INT, part INT METADATA FROM 'partition', place BIGINT METADATA FROM 'offset',
+                          arrived TIMESTAMP_LTZ(3) METADATA FROM 'arrival') WITH ('partitions' = '2')""")
+    before = db.one("SELECT NOW()")
+    db("INSERT INTO t VALUES (1), (2), (3)")
+    after = db.one("SELECT NOW()")
+    rows = db("SELECT * FROM t ORDER BY n")
+    assert [row[:3] for row in rows] == [(1, 0, 0), (2, 1, 0), (3, 0, 1)]
+    assert all(before <= row[3] <= after for row in rows)
+    assert db("SELECT * FROM t ORDER BY n") == rows
