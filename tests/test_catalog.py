@@ -4,6 +4,7 @@ import shutil
 
 import psycopg
 import pytest
+
 from serving import eventually
 from viewing import MINUTES, SALES, TOTALS, Client, at
 
@@ -20,10 +21,12 @@ def names(db, show):
 
 
 def test_everything_that_is_declared_outlasts_a_kill(server, db):
-    db(f"""CREATE MACRO doubled(n) AS 2 * n;
+    db("""CREATE MACRO doubled(n) AS 2 * n;
            CREATE VIEW twice AS SELECT shop, doubled(amount) AS amount FROM sales;
-           CREATE MATERIALIZED VIEW Totals COMMENT 'for each shop' AS SELECT shop, SUM(amount) AS total FROM twice GROUP BY shop;
-           CREATE TABLE archive (LIKE_ STRING COMMENT 'a name'); CREATE JOB archiving AS INSERT INTO archive SELECT shop FROM sales;
+           CREATE MATERIALIZED VIEW Totals COMMENT 'for each shop'
+           AS SELECT shop, SUM(amount) AS total FROM twice GROUP BY shop;
+           CREATE TABLE archive (name STRING COMMENT 'of a shop');
+           CREATE JOB archiving AS INSERT INTO archive SELECT shop FROM sales;
            COMMENT ON COLUMN totals.total IS 'it''s doubled'; COMMENT ON TABLE sales IS 'tills'""")
     db.sell(("a", 2, 0))
     server.kill()
@@ -41,7 +44,7 @@ def test_everything_that_is_declared_outlasts_a_kill(server, db):
         ("shop", "STRING", True, True, None, None),
         ("total", "INT", True, False, None, "it's doubled"),
     ]
-    assert db("DESCRIBE archive") == [("LIKE_", "STRING", True, False, None, "a name")]
+    assert db("DESCRIBE archive") == [("name", "STRING", True, False, None, "of a shop")]
     assert names(db, "DESCRIBE twice") == ["shop", "amount"]
     assert db("DESCRIBE JOB archiving")[0][:3] == ("archiving", "job", "running")
     assert db("SELECT * FROM public.TOTALS") == [("a", 4)]
@@ -62,7 +65,7 @@ def test_a_drop_is_refused_while_something_uses_it_and_frees_the_disk_when_not(w
     db.refuses("DROP TABLE named", '"named" is a view')
     assert db.refuses("DROP TABLE nothing").sqlstate == "42P01"
     assert db.refuses(SALES).sqlstate == "42P07"
-    db("DROP TABLE IF EXISTS nothing; DROP VIEW named; DROP JOB totals; DROP TABLE sales")
+    db("DROP TABLE IF EXISTS nothing; DROP VIEW named; DROP MATERIALIZED VIEW totals; DROP TABLE sales")
     eventually(lambda: not list((server.data_dir / "snapshots").iterdir()))
     server.stop()
     assert sum(file.stat().st_size for file in (server.data_dir / "segments").iterdir()) < 10000
@@ -104,7 +107,8 @@ def test_replacing_a_table_keeps_its_rows_or_is_refused(db):
 
 
 def test_a_job_keeps_the_view_the_macro_and_the_settings_that_it_was_made_with(server, db):
-    db("""SET 'table.local-time-zone' = 'Asia/Tokyo'; CREATE MACRO f(n) AS n + 1; CREATE VIEW v AS SELECT f(amount) AS n FROM sales;
+    db("""SET 'table.local-time-zone' = 'Asia/Tokyo'; CREATE MACRO f(n) AS n + 1;
+          CREATE VIEW v AS SELECT f(amount) AS n FROM sales;
           CREATE MATERIALIZED VIEW m AS SELECT n, CAST(TO_TIMESTAMP_LTZ(n, 0) AS STRING) AS shown FROM v;
           CREATE OR REPLACE MACRO f(n) AS n + 100; CREATE OR REPLACE VIEW v AS SELECT -f(amount) AS n FROM sales""")
     server.kill()

@@ -6,6 +6,7 @@ from datetime import date
 
 import psycopg
 import pytest
+
 from serving import eventually
 from viewing import SALES, TOTALS, Client, Subscriber, apply_changes
 

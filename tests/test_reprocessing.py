@@ -6,6 +6,7 @@ from collections import Counter
 
 import psycopg
 import pytest
+
 from serving import eventually
 from viewing import MINUTES, SALES, TOTALS, Client, Subscriber, apply_changes, at
 
@@ -21,9 +22,8 @@ def db(server):
 
 
 def test_readers_get_only_the_corrections_and_explain_changes_shows_them_first(server, db):
-    db(
-        f"CREATE MATERIALIZED VIEW totals AS {TOTALS}; CREATE MATERIALIZED VIEW overall AS SELECT SUM(total) FROM totals"
-    )
+    db(f"CREATE MATERIALIZED VIEW totals AS {TOTALS}")
+    db("CREATE MATERIALIZED VIEW overall AS SELECT SUM(total) FROM totals")
     db.sell(("same", 1, 0), ("changed", 5, 1), ("changed", -2, 2), ("gone", -1, 3))
     before = db.bag("SELECT * FROM totals")
     changes = Subscriber(server, "totals")

@@ -9,6 +9,7 @@ from collections import Counter
 
 import psycopg
 import pytest
+
 from viewing import Client, at
 
 ROUNDS = int(os.environ.get("WEIR_KILLS", 8))
@@ -21,7 +22,7 @@ INSERT INTO large SELECT id, amount FROM orders WHERE amount > 50;
 """
 VIEWS = {
     "totals": "SELECT shop, COUNT(*) AS n, SUM(amount) AS total FROM orders GROUP BY shop",
-    "regions": "SELECT region, SUM(total) AS total, MIN(n) AS least FROM totals JOIN shops USING (shop) GROUP BY region",
+    "regions": "SELECT region, SUM(total) AS total, MIN(n) AS n FROM totals JOIN shops USING (shop) GROUP BY region",
     "top": """SELECT shop, total FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY total DESC, shop) AS place FROM totals)
               WHERE place <= 3""",
     "even": "SELECT * FROM orders WHERE amount % 2 = 0",

@@ -7,6 +7,7 @@ from collections import Counter
 from decimal import Decimal
 
 import pytest
+
 from serving import eventually
 from viewing import MINUTES, SALES, TOTALS, Client, Subscriber, apply_changes, at
 
@@ -68,8 +69,9 @@ def test_a_row_is_as_late_through_a_view_as_it_is_without(db, made):
 
 def test_every_type_passes_through_a_table_and_two_views(server):
     db = Client(server)
-    db("""CREATE TABLE t (b BOOLEAN, i TINYINT, d DECIMAL(30, 4), f FLOAT, g DOUBLE, s STRING, y BYTES, e DATE, m TIME(3),
-                          z TIMESTAMP_LTZ(6), a ARRAY<INT>, r ROW<x STRING, y ARRAY<DOUBLE>>, p MAP<STRING, INT>);
+    db("""CREATE TABLE t (b BOOLEAN, i TINYINT, d DECIMAL(30, 4), f FLOAT, g DOUBLE, s STRING, y BYTES, e DATE,
+                          m TIME(3), z TIMESTAMP_LTZ(6), a ARRAY<INT>, r ROW<x STRING, y ARRAY<DOUBLE>>,
+                          p MAP<STRING, INT>);
           CREATE MATERIALIZED VIEW first AS SELECT * FROM t;
           CREATE MATERIALIZED VIEW second AS SELECT * FROM first""")
     values = """TRUE, CAST(-128 AS TINYINT), 12345678901234567890.0001, CAST(0.1 AS FLOAT), CAST('-Infinity' AS DOUBLE),

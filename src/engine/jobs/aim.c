@@ -33,6 +33,8 @@ bool runner_take_cut(Runner *runner, Cut *cut) {
 static void pop_cut(Runner *runner, bool passing) {
     Cut *cut = BUF_ITEMS(&runner->cuts, Cut *)[0];
     buf_cut(&runner->cuts, 0, sizeof(Cut *));
+    if (cut->wants_figures && runner->head_is_aim && runner->job && !runner->leaving)
+        summary_update(&runner->summary, runner->job, &runner->host.taps);
     runner->head_is_aim = false;
     for (size_t i = 0; passing && !runner->shadow && i < runner->output_count; i++) cut_pass(cut, runner->outputs[i]);
     if (cut == runner->stop_at) {

@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     size_t holders;
     Hub *hub;
-    uint64_t commit; /* the last before it */
+    uint64_t commit;    /* the last before it */
+    bool wants_figures; /* jobs bring their summaries up to date as they pass */
     Buf marks;
     Buf waiters; /* Waiter *: alerted as marks are set */
 } Cut;

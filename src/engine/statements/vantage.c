@@ -35,6 +35,7 @@ void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count)
 
 void vantage_open_on_jobs(Vantage *vantage, Run *run) {
     *vantage = (Vantage){run, cut_new(&run->database->hub, &run->waiter), NULL, 0, clock_now() + GRACE_MICROS};
+    vantage->cut->wants_figures = true;
     EACH_OBJECT(object, &run->database->directory) {
         for (size_t i = 0; object->runner && i < object->runner->output_count; i++)
             cut_add(vantage->cut, object->runner->outputs[i], false);
