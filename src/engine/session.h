@@ -47,7 +47,8 @@ void session_close(Session *session); /* its runs, loaders and statements must b
 /* As SET does: 'table.local-time-zone', 'query.timeout' and the like. */
 bool session_set(Session *session, Str name, Str value, Error *err);
 const Zone *session_zone(const Session *session);
-void session_reset(Session *session); /* all settings */
+int64_t session_timeout(const Session *session); /* 'query.timeout', in microseconds */
+void session_reset(Session *session);            /* all settings */
 
 /* One statement, parsed and checked. Errors point into its text. */
 typedef struct {
@@ -90,7 +91,8 @@ bool session_rollback(Session *session, Error *err);
 
 /* Inserts rows that the caller has decoded, as COPY does. */
 typedef struct {
-    const Type *row; /* the columns that it takes */
+    const Type *row;      /* the columns that it takes */
+    const bool *not_null; /* for each of them */
 } Loader;
 
 Loader *loader_open(Session *session, const AstNames *table, const AstNames *columns, Error *err); /* none for all */

@@ -43,6 +43,7 @@ Session *session_open(Database *database UNUSED, const SessionConfig *config UNU
 void session_close(Session *session) { free(session); }
 void session_reset(Session *session) { session->zone = zone_utc(); }
 const Zone *session_zone(const Session *session) { return session->zone; }
+int64_t session_timeout(const Session *session UNUSED) { return 0; }
 bool session_set(Session *session, Str name, Str value, Error *err) {
     const Zone *zone = str_equal(name, STR("table.local-time-zone")) ? zone_find(value, err) : session->zone;
     if (zone) session->zone = zone;
@@ -122,7 +123,8 @@ Loader *loader_open(Session *session UNUSED, const AstNames *table UNUSED, const
     } *both = mem_alloc(sizeof *both);
     both->row = *every_type();
     if (columns->count) both->row.field_count = MIN(columns->count, both->row.field_count);
-    both->loader.row = &both->row;
+    static const bool not_null[16] = {true};
+    both->loader = (Loader){&both->row, not_null};
     return &both->loader;
 }
 

@@ -19,6 +19,7 @@ static bool choose_columns(TableLoader *self, const AstNames *names, Error *err)
     size_t count = names && names->count ? names->count : stored->field_count;
     Field *fields = ARENA_RAW(arena, Field, count);
     bool *named = ARENA_ARRAY(arena, bool, stored->field_count);
+    bool *not_null = ARENA_RAW(arena, bool, count);
     self->columns = ARENA_RAW(arena, size_t, count);
     for (size_t i = 0; i < count; i++) {
         ptrdiff_t column = names && names->count ? type_find_field(stored, names->items[i].text) : (ptrdiff_t)i;
@@ -29,8 +30,9 @@ static bool choose_columns(TableLoader *self, const AstNames *names, Error *err)
         named[column] = true;
         self->columns[i] = (size_t)column;
         fields[i] = stored->fields[column];
+        not_null[i] = self->table->not_null[column];
     }
-    self->loader.row = type_row(arena, fields, count);
+    self->loader = (Loader){type_row(arena, fields, count), not_null};
     return true;
 }
 

@@ -31,6 +31,8 @@ bool session_set(Session *session, Str name, Str value, Error *err) {
 
 const Zone *session_zone(const Session *session) { return session->settings.zone; }
 
+int64_t session_timeout(const Session *session) { return session->settings.limits.query_timeout; }
+
 void session_reset(Session *session) {
     session->edition++;
     session_settings_reset(&session->settings);

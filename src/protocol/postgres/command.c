@@ -147,7 +147,7 @@ static void parse_discard(Parser *p, PgCommand *command) {
 
 static void refuse_listening(Parser *p, UNUSED PgCommand *command) {
     fail_with_hint(p, ERR_UNSUPPORTED, here(p), "LISTEN and NOTIFY are not supported",
-                   "SUBSCRIBE sends the changes of a table or view.");
+                   "SUBSCRIBE sends the changes of a materialized view.");
 }
 
 /* Pools send it to clean a connection. Nobody listens, so it has nothing to do. */

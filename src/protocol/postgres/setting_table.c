@@ -119,25 +119,29 @@ static bool take_search_path(const PgChange *change) {
     return has_public ? show(change, change->value) : refuse(change);
 }
 
-static bool take_millis(const PgChange *change, int64_t *out) {
-    static const struct {
-        const char *name;
-        int64_t millis;
-    } units[] = {{"d", 86400000}, {"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}, {"", 1}};
-    Str number = str_trim(change->value);
-    size_t len = number.len;
-    while (number.len && number.data[number.len - 1] >= 'a') number.len--;
+static const struct {
+    const char *name;
+    int64_t millis;
+} units[] = {{"d", 86400000}, {"h", 3600000}, {"min", 60000}, {"s", 1000}, {"ms", 1}, {"", 1}};
+
+void pg_write_millis(int64_t millis, Buf *out) {
     size_t unit = 0;
-    while (unit < COUNT_OF(units) &&
-           !str_equal((Str){number.data + number.len, len - number.len}, str_of(units[unit].name)))
-        unit++;
+    while (millis % units[unit].millis) unit++;
+    buf_printf(out, "%lld%s", (long long)(millis / units[unit].millis), millis ? units[unit].name : "");
+}
+
+static bool take_millis(const PgChange *change, int64_t *out) {
+    Str text = str_trim(change->value);
+    size_t split = text.len, unit = 0;
+    while (split && text.data[split - 1] >= 'a') split--;
+    while (unit < COUNT_OF(units) && !str_equal(str_from(text, split), str_of(units[unit].name))) unit++;
     double count;
-    if (unit == COUNT_OF(units) || parse_f64(str_trim(number), &count) != NUMBER_OK) return fail_invalid(change);
+    if (unit == COUNT_OF(units) || parse_f64(str_trim(str_slice(text, 0, split)), &count) != NUMBER_OK)
+        return fail_invalid(change);
     count *= (double)units[unit].millis;
     if (!(count >= 0 && count <= INT32_MAX)) return fail_invalid(change);
     *out = llrint(count);
-    for (unit = 0; *out % units[unit].millis;) unit++;
-    buf_printf(change->shown, "%lld%s", (long long)(*out / units[unit].millis), *out ? units[unit].name : "");
+    pg_write_millis(*out, change->shown);
     return true;
 }
 
@@ -148,7 +152,9 @@ static bool take_timeout(const PgChange *change) {
     if (!take_millis(change, &millis)) return false;
     char text[32];
     (void)snprintf(text, sizeof text, "%lld ms", (long long)millis);
-    return session_set(change->session, STR("query.timeout"), str_of(text), &change->failure->error);
+    if (!session_set(change->session, STR("query.timeout"), str_of(text), &change->failure->error)) return false;
+    change->behaviour->timeout = session_timeout(change->session);
+    return true;
 }
 
 static void write_offset(char sign, int64_t offset, Buf *out) {

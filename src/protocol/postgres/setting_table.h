@@ -27,3 +27,4 @@ enum { PG_SETTING_COUNT = 36 };
 extern const PgSettingType pg_setting_types[]; /* by name */
 
 void pg_write_zone(const Zone *zone, Buf *out); /* as the value of TimeZone */
+void pg_write_millis(int64_t millis, Buf *out);

@@ -19,15 +19,14 @@ struct PgSettings {
     PgBehaviour behaviour;
     char *database;
     char *values[PG_SETTING_COUNT][LAYER_COUNT];
+    char *told[PG_SETTING_COUNT]; /* what the client has heard */
     uint64_t changed, unreported; /* a bit for each setting: in this transaction, and since the last report */
     Buf engine_defaults;          /* Pair */
 };
 
 static char *copy_of(Str text) {
-    Buf copy = {0};
-    buf_put(&copy, text);
-    buf_cstr(&copy);
-    return copy.data;
+    char *copy = mem_zalloc(text.len + 1);
+    return text.len ? memcpy(copy, text.data, text.len) : copy;
 }
 
 static int index_of(Str name) {
@@ -67,10 +66,28 @@ static bool change(PgSettings *settings, int index, int layer, Str value, PgFail
     return taken;
 }
 
+/* Takes up the settings that are also the engine's. */
+static void follow_session(PgSettings *settings, int layer) {
+    PgBehaviour *behaviour = &settings->behaviour;
+    Buf shown = {0};
+    if (behaviour->style.zone != session_zone(settings->session)) {
+        behaviour->style.zone = session_zone(settings->session);
+        pg_write_zone(behaviour->style.zone, &shown);
+        store(settings, index_of(STR("TimeZone")), layer, buf_str(&shown));
+    }
+    if (behaviour->timeout != session_timeout(settings->session)) {
+        behaviour->timeout = session_timeout(settings->session);
+        shown.len = 0;
+        pg_write_millis(MIN(behaviour->timeout / MICROS_PER_MILLI, INT32_MAX), &shown);
+        store(settings, index_of(STR("statement_timeout")), layer, buf_str(&shown));
+    }
+    buf_free(&shown);
+}
+
+/* To a value that it has had. Should the engine refuse it, at its limit of settings, the present one stays. */
 static void change_back(PgSettings *settings, int index, int layer, Str value) {
-    PgFailure failure;
-    bool taken = change(settings, index, layer, value, &failure);
-    assert(taken);
+    if (!change(settings, index, layer, value, &(PgFailure){0}))
+        store(settings, index, layer, value_of(settings, index));
 }
 
 /* A transaction's own settings start from the session's. */
@@ -87,15 +104,17 @@ PgSettings *pg_settings_new(Session *session, Str user, Str database) {
     settings->behaviour = (PgBehaviour){{zone_utc(), 1, DATE_ORDER_UNKNOWN}, false, true, true};
     settings->database = copy_of(database);
     store(settings, index_of(STR("session_authorization")), AT_STARTUP, user);
-    pg_settings_follow_session(settings);
+    follow_session(settings, AT_STARTUP);
     settings->unreported = UINT64_MAX;
     return settings;
 }
 
 void pg_settings_free(PgSettings *settings) {
     if (!settings) return;
-    for (int i = 0; i < PG_SETTING_COUNT; i++)
+    for (int i = 0; i < PG_SETTING_COUNT; i++) {
         for (int layer = 0; layer < LAYER_COUNT; layer++) free(settings->values[i][layer]);
+        free(settings->told[i]);
+    }
     BUF_EACH(Pair, pair, &settings->engine_defaults) {
         free(pair->name);
         free(pair->value);
@@ -125,7 +144,7 @@ static bool set_engine_default(PgSettings *settings, Str name, Str value, PgFail
         return pg_fail(failure, "42704", "unrecognized configuration parameter \"%s\"", excerpt(name).text);
     if (!session_set(settings->session, name, value, &failure->error)) return false;
     BUF_PUSH(&settings->engine_defaults, Pair, {copy_of(name), copy_of(value)});
-    pg_settings_follow_session(settings);
+    follow_session(settings, AT_STARTUP);
     return true;
 }
 
@@ -146,6 +165,8 @@ bool pg_settings_set(PgSettings *settings, Str name, const Str *value, PgScope s
 
 void pg_settings_reset(PgSettings *settings) {
     session_reset(settings->session);
+    BUF_EACH(Pair, pair, &settings->engine_defaults)
+        session_set(settings->session, str_of(pair->name), str_of(pair->value), &(Error){0});
     for (int i = 0; i < PG_SETTING_COUNT; i++) {
         const PgSettingType *type = &pg_setting_types[i];
         char *const *values = settings->values[i];
@@ -153,21 +174,9 @@ void pg_settings_reset(PgSettings *settings) {
         if (was_set && type->take && !str_starts_with(str_of(type->name), STR("transaction_")))
             change_back(settings, i, AT_SET, value_up_to(settings, i, AT_STARTUP));
     }
-    Error err;
-    BUF_EACH(Pair, pair, &settings->engine_defaults)
-        session_set(settings->session, str_of(pair->name), str_of(pair->value), &err);
-    pg_settings_follow_session(settings);
 }
 
-void pg_settings_follow_session(PgSettings *settings) {
-    const Zone *zone = session_zone(settings->session);
-    if (zone == settings->behaviour.style.zone) return;
-    settings->behaviour.style.zone = zone;
-    Buf name = {0};
-    pg_write_zone(zone, &name);
-    store(settings, index_of(STR("TimeZone")), AT_COMMIT, buf_str(&name));
-    buf_free(&name);
-}
+void pg_settings_follow_session(PgSettings *settings) { follow_session(settings, AT_COMMIT); }
 
 void pg_settings_end_transaction(PgSettings *settings, bool committed) {
     if (LIKELY(!settings->changed)) return;
@@ -185,6 +194,9 @@ void pg_settings_end_transaction(PgSettings *settings, bool committed) {
 void pg_settings_report(PgSettings *settings, Buf *out) {
     for (int i = 0; UNLIKELY(settings->unreported) && i < PG_SETTING_COUNT; i++) {
         if (!(settings->unreported >> i & 1) || !pg_setting_types[i].reported) continue;
+        if (settings->told[i] && str_equal(str_of(settings->told[i]), value_of(settings, i))) continue;
+        free(settings->told[i]);
+        settings->told[i] = copy_of(value_of(settings, i));
         size_t at = pg_begin(out, 'S');
         pg_put_string(out, str_of(pg_setting_types[i].name));
         pg_put_string(out, value_of(settings, i));

@@ -32,8 +32,9 @@ typedef enum {
 bool pg_is_setting(Str name);
 /* `value` is NULL for the default. */
 bool pg_settings_set(PgSettings *settings, Str name, const Str *value, PgScope scope, PgFailure *failure);
-void pg_settings_reset(PgSettings *settings);          /* all, and the engine's too */
-void pg_settings_follow_session(PgSettings *settings); /* after a statement that may have set the engine's zone */
+void pg_settings_reset(PgSettings *settings); /* all, and the engine's too */
+void pg_settings_follow_session(
+    PgSettings *settings); /* after a statement that may have set the engine's zone or timeout */
 void pg_settings_end_transaction(PgSettings *settings, bool committed);
 void pg_settings_report(PgSettings *settings,
                         Buf *out); /* a ParameterStatus for each that the client has yet to hear */
@@ -42,6 +43,7 @@ void pg_settings_report(PgSettings *settings,
 typedef struct {
     PgStyle style;
     bool read_only, shows_notices, shows_warnings;
+    int64_t timeout;
 } PgBehaviour;
 
 const PgBehaviour *pg_settings_behaviour(const PgSettings *settings); /* always the same address */

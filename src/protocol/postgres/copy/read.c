@@ -70,20 +70,26 @@ static bool fail_in_column(PgCopyIn *reader, size_t column) {
                            (unsigned long long)reader->line, excerpt(name).text);
 }
 
-bool pg_copy_add_row(PgCopyIn *reader) {
+static bool add_field(PgCopyIn *reader, size_t index) {
     Arena *arena = &reader->batch_arena;
-    bool binary = reader->copy->format == COPY_BINARY;
-    for (size_t i = 0; i < reader->batch.column_count; i++) {
-        Column *column = &reader->batch.columns[i];
-        if (reader->fields[i].is_null)
-            column_append_null(arena, column);
-        else if (!(binary ? pg_read_binary : pg_read_text)(&reader->readers[i], arena, reader->fields[i].text, column,
-                                                           reader->failure))
-            return fail_in_column(reader, i);
+    Column *column = &reader->batch.columns[index];
+    PgField field = reader->fields[index];
+    if (!field.is_null) {
+        bool binary = reader->copy->format == COPY_BINARY;
+        return (binary ? pg_read_binary : pg_read_text)(&reader->readers[index], arena, field.text, column,
+                                                        reader->failure);
     }
+    column_append_null(arena, column);
+    return !reader->loader->not_null[index] || pg_fail(reader->failure, "23502", "a NOT NULL column has no value");
+}
+
+bool pg_copy_add_row(PgCopyIn *reader) {
+    for (size_t i = 0; i < reader->batch.column_count; i++)
+        if (!add_field(reader, i)) return fail_in_column(reader, i);
     if (!reader->batch.len++) reader->batch_line = reader->line;
     reader->rows++;
-    return (reader->batch.len < BATCH_ROWS && arena_size(arena) < MOST_BATCH_BYTES) || load_batch(reader, reader->line);
+    return (reader->batch.len < BATCH_ROWS && arena_size(&reader->batch_arena) < MOST_BATCH_BYTES) ||
+           load_batch(reader, reader->line);
 }
 
 static bool read_records(PgCopyIn *reader, Str data, bool last) {

@@ -1,5 +1,5 @@
 /* read_lines.c: the text and CSV formats of COPY FROM. Beyond what PostgreSQL takes, it passes over a byte-order mark
- * and, where a row has several columns, empty lines; and LF and CRLF may be mixed. */
+ * and, where a row has several columns, blank lines; and LF and CRLF may be mixed. */
 #include <openssl/crypto.h>
 
 #include "protocol/postgres/copy/reader.h"
@@ -167,7 +167,8 @@ static bool check_header(PgCopyIn *reader, Str line, size_t count) {
 
 static bool read_line(PgCopyIn *reader, Str line) {
     reader->ended = str_equal(line, STR("\\."));
-    if (reader->ended || (!line.len && reader->row->field_count > 1)) return true;
+    bool is_blank = !str_trim(line).len && !memchr(line.data, reader->copy->delimiter, line.len);
+    if (reader->ended || (is_blank && reader->row->field_count > 1)) return true;
     size_t count = split_line(reader, line);
     if (UNLIKELY(reader->awaits_header)) {
         reader->awaits_header = false;
