@@ -13,6 +13,8 @@ import pytest
 
 from serving import Server
 
+pytest_plugins = ["postgres"]
+
 ROOT = Path(__file__).resolve().parent.parent
 TIMEOUT_SECONDS = 120
 
