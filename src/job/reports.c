@@ -24,6 +24,10 @@ static void write_text(const char *name, Str text, Buf *out) {
     write_json_value(&(Column){valid ? &type_string : &type_bytes, 1, .data = &text}, 0, &(JsonStyle){0}, out);
 }
 
+static void write_offset(size_t partition, int64_t offset, Buf *out) {
+    buf_printf(out, "\"source_partition\":%zu,\"source_offset\":%" PRId64 ",", partition, offset);
+}
+
 static void write_place(const RowList *list, const Provenance *place, Buf *out) {
     buf_putc(out, '{');
     if (list->sink) {
@@ -35,12 +39,23 @@ static void write_place(const RowList *list, const Provenance *place, Buf *out) 
         buf_putc(out, ',');
     }
     if (place->stamp) {
-        buf_printf(out, "\"source_partition\":%zu,\"source_offset\":%" PRId64 ",", place->partition,
-                   place->stamp->offset);
+        write_offset(place->partition, place->stamp->offset, out);
     } else if (place->file) {
         write_text("file", str_of(place->file), out);
         buf_printf(out, ",\"line\":%" PRIu64 ",", place->line);
     }
+}
+
+/* What a server's lists have beyond their columns: the operator's id in weir.operators, and the input that brought the
+ * row. Neither is there for a row that never left its scan. A row that was held since an earlier step has no stamp. */
+static void write_route(const Reports *reports, const Lane *lane, const Provenance *place, const Op *op,
+                        const Batch *rows, size_t row, Buf *out) {
+    if (!reports->config->late->sink || !op || !op->input_count || !place->reader) return;
+    const PlanTable *table = place->reader->plan->table;
+    RowOrder order = batch_order(rows, row);
+    if (!place->stamp && table->home && !table->view) write_offset((uint32_t)order.origin, order.offset, out);
+    buf_printf(out, "\"operator\":%" PRIu64 ",\"input\":%zu,", (op->origin >> 32) - reports->intake->reader_count + 1,
+               op->input_count > 1 ? lane->input : 0);
 }
 
 static void write_values(const Reports *reports, const Lane *lane, const Op *op, const Batch *rows, size_t row,
@@ -111,6 +126,7 @@ static void report_late(void *context, Lane *lane, const Op *op, const Batch *ro
         return;
     }
     write_place(reports->config->late, &place, out);
+    write_route(reports, lane, &place, op, rows, row, out);
     buf_printf(out, "\"missed_by_ms\":%" PRId64 ",\"used\":%s,", -floor_div(-delay, MICROS_PER_MILLI),
                used ? "true" : "false");
     write_record(reports, lane, &place, op, rows, row, out);
@@ -132,6 +148,7 @@ void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const
         return;
     }
     write_place(reports->config->rejected, place, out);
+    write_route(reports, lane, place, op, rows, row, out);
     write_text("error", str_of(lane->error.message), out);
     buf_putc(out, ',');
     write_record(reports, lane, place, op, rows, row, out);

@@ -199,6 +199,7 @@ bool joiner_test(const Joiner *self, Slot *slot, size_t side, const JoinRow *row
     }
     columns_count_unused(pairs.columns, pairs.column_count, count);
     Column truth;
+    slot->lane->input = side;
     if (!op_evaluate(&self->keyed.op, slot->lane, &self->join->residual, 1, &pairs, &truth)) return false;
     for (size_t i = 0; i < pairs.len; i++)
         meets[pairs.watermarks[i]] = column_valid(&truth, i) && column_bool(&truth)[i];
