@@ -127,6 +127,7 @@ uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
     if (commit && !runner->shadow) note_commit(runner, commit);
     if (commit && changes) follow_changes(runner, buf_str(&changes->partitions[0]), whole);
     if (commit && of_step) runner->whole = whole;
+    if (commit && of_step) taps_settle(&runner->host.taps);
     if (commit && whole) runner_lift_bars(runner);
     if (commit && whole && changes && runner->shown) runner_show(runner);
     hub_unlock(hub);

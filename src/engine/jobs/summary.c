@@ -20,7 +20,7 @@ static void add_partitions(Summary *summary, const Reader *reader, const Taps *t
     for (size_t i = 0; i < reader->partition_count; i++) {
         const Partition *part = &reader->partitions[i];
         BUF_PUSH(&summary->partitions, PartitionSummary,
-                 {reader->plan, i, own ? own->next[i] : -1, part->watermark, part->moved_at, part->idle, part->ended,
+                 {reader->plan, i, own ? own->settled[i] : -1, part->watermark, part->moved_at, part->idle, part->ended,
                   reader->policy.idle_timeout > 0});
     }
 }

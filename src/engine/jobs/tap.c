@@ -24,6 +24,7 @@ Taps taps_new(Arena *arena, const Plan *plan) {
         tap->limit = new_offsets(arena, tap);
         tap->saved = new_offsets(arena, tap);
         tap->needed = new_offsets(arena, tap);
+        tap->settled = new_offsets(arena, tap);
         if (tap->feed) {
             BUF_PUSH(&tap->feed->needs, int64_t *, tap->needed);
             feed_spare_needs(tap->feed);
@@ -48,6 +49,10 @@ void taps_need(Taps *taps, bool saved) {
         memcpy(tap->needed, saved ? tap->saved : tap->next, tap->partition_count * sizeof(int64_t));
         if (tap->feed) feed_spare_needs(tap->feed);
     }
+}
+
+void taps_settle(Taps *taps) {
+    EACH_TAP(tap, taps) memcpy(tap->settled, tap->next, tap->partition_count * sizeof(int64_t));
 }
 
 size_t tap_seed_count(const Tap *tap) {

@@ -13,6 +13,7 @@ typedef struct {
     size_t partition_count;
     int64_t *next, *limit;      /* offsets, for each partition */
     int64_t *saved, *needed;    /* `next` as of the latest snapshot, and of the latest that is stored */
+    int64_t *settled;           /* `next` as of the last step that was committed */
     Version *seed;              /* a view's rows, which come before its changes from `next` on */
     size_t seed_next;           /* among those, or among listed rows */
     const ColumnBounds *bounds; /* for a query: rows outside them may be left out. May be NULL */
@@ -29,11 +30,12 @@ typedef struct {
 
 #define EACH_TAP(tap, taps) for (Tap * (tap) = (taps)->items; (tap) < (taps)->items + (taps)->count; (tap)++)
 
-/* These three need the hub's lock. Until the taps are freed, retention spares what is `needed`, which is at first all.
+/* These four need the hub's lock. Until the taps are freed, retention spares what is `needed`, which is at first all.
  */
 Taps taps_new(Arena *arena, const Plan *plan);
 void taps_free(Taps *taps);
 void taps_need(Taps *taps, bool saved); /* from `saved` on, or else from `next` */
+void taps_settle(Taps *taps);
 
 bool tap_has_more(const Tap *tap); /* short of its limits */
 bool taps_have_more(const Taps *taps);

@@ -128,6 +128,7 @@ static bool open_job(Runner *runner, Error *err) {
     runner->stepped_at = clock_now();
     bool whole = !runner->fresh && !graph->runtime.more_follows && (!runner->view || runner->contents.whole);
     hub_lock(&runner->database->hub);
+    taps_settle(&runner->host.taps);
     runner->job = job;
     runner->whole = whole;
     runner->fresh = false;
