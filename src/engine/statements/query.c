@@ -19,6 +19,7 @@ typedef struct {
     Phase phase;
     Binding *binding;
     const Plan *plan;
+    Inquiry *inquiry; /* or NULL */
     Feed **feeds;
     size_t feed_count;
     Vantage vantage;
@@ -68,6 +69,14 @@ static void ignore_step(void *context UNUSED, const JobStats *stats UNUSED) {}
 static void ignore_writing(void *context UNUSED) {}
 static void ignore_notice(void *context UNUSED, const char *sentence UNUSED) {}
 
+static bool inquire(Query *self, const JobConfig *config, Error *err) {
+    Batch rows;
+    Buf encoded = {.arena = &self->job_arena};
+    return self->inquiry->answer(self->inquiry, &self->job_arena, config, &rows, err) &&
+           encode_rows(&self->result, &rows, &self->job_arena, &encoded, err) &&
+           hand_over(&self->result, buf_str(&encoded), err);
+}
+
 static void run_job(Task *task) {
     static const SinkType result_type = {encode_rows, hand_over, .close = close_nothing};
     Query *self = OWNER_OF(task, Query, task);
@@ -86,7 +95,8 @@ static void run_job(Task *task) {
                         .rejected = &(RowList){0},
                         .observer = {NULL, ignore_step, ignore_writing, ignore_notice}};
     Error err;
-    bool ok = job_run(&self->job_arena, self->plan, &config, &self->stats, &err);
+    bool ok = self->inquiry ? inquire(self, &config, &err)
+                            : job_run(&self->job_arena, self->plan, &config, &self->stats, &err);
     arena_free(&self->job_arena);
     hub_lock(hub);
     taps_free(&self->host.taps);
@@ -114,7 +124,7 @@ static bool aim_tap(Query *self, Tap *tap, Error *err) {
         return true;
     }
     memcpy(tap->limit, mark->ends, tap->partition_count * sizeof(int64_t));
-    return start_find(tap->plan->table, NULL, tap->next, &(int){0}, err);
+    return self->inquiry || start_find(tap->plan->table, NULL, tap->next, &(int){0}, err);
 }
 
 static bool is_trivial(const PlanNode *node) {
@@ -126,7 +136,7 @@ static bool start_job(Query *self, Error *err) {
     Database *database = self->run.database;
     Hub *hub = hub_of(self);
     const Plan *plan = self->plan;
-    bool needs_thread = plan->next || !is_trivial(plan->root) || (plan->sink && !plan->sink->home);
+    bool needs_thread = self->inquiry || plan->next || !is_trivial(plan->root) || (plan->sink && !plan->sink->home);
     if (needs_thread && database->query_count >= MOST_QUERIES) {
         error_set(err, ERR_LIMIT, "the server is running %d queries already", MOST_QUERIES);
         return error_hint(err, "Try again soon. An open cursor counts until it is read to its end or closed.");
@@ -135,6 +145,7 @@ static bool start_job(Query *self, Error *err) {
     hub_lock(hub);
     self->host = host_new(taps_new(&self->binding->arena, plan));
     EACH_TAP(tap, &self->host.taps) ok = ok && aim_tap(self, tap, err);
+    ok = ok && (!self->inquiry || self->inquiry->aim(self->inquiry, &self->host.taps, err));
     taps_need(&self->host.taps, false);
     vantage_close(&self->vantage);
     self->working = ok;
@@ -218,7 +229,7 @@ static bool take_ready(Query *self) {
 static RunState give_rows(Query *self, size_t most, Batch *rows, Error *err) {
     if (!self->rest.len && !take_ready(self)) return conclude(self, err);
     if (!self->rest.len) return RUN_WAITING;
-    const Type *row = self->plan->changelog->row;
+    const Type *row = self->inquiry ? self->inquiry->row : self->plan->changelog->row;
     arena_reset(&self->given);
     most = MIN(most, MIN(BATCH_ROWS, self->rest.len));
     *rows = (Batch){0, columns_empty(&self->given, row, most), row->field_count};
@@ -233,6 +244,7 @@ static RunState query_next(Run *run, size_t most, Batch *rows, Error *err) {
     while (self->phase != RUNS) {
         hub_lock(hub_of(self));
         RunState state = vantage_reach(&self->vantage, err);
+        if (state == RUN_DONE && self->inquiry) state = self->inquiry->await(self->inquiry, run, err);
         hub_unlock(hub_of(self));
         if (state != RUN_DONE) return state;
         if (!(self->phase == AWAITS_JOBS ? list_again : start_job)(self, err)) return RUN_FAILED;
@@ -254,6 +266,7 @@ static bool query_close(Run *run) {
     hub_lock(hub_of(self));
     bool working = self->working;
     if (!working) taps_free(&self->host.taps);
+    if (!working && self->inquiry) self->inquiry->close(self->inquiry);
     vantage_close(&self->vantage);
     hub_unlock(hub_of(self));
     if (working) return false;
@@ -278,8 +291,13 @@ static bool await_jobs(Query *self, Error *err) {
 }
 
 Run *query_start(Session *session, Binding *binding, const Plan *plan, Error *err) {
+    return query_inquire(session, binding, plan, NULL, err);
+}
+
+Run *query_inquire(Session *session, Binding *binding, const Plan *plan, Inquiry *inquiry, Error *err) {
     static const RunType type = {query_next, query_cancel, query_close};
-    Query *self = run_new(session, &type, plan->sink ? "INSERT" : "SELECT", sizeof *self);
+    Query *self = run_new(session, &type, inquiry ? "EXPLAIN" : plan->sink ? "INSERT" : "SELECT", sizeof *self);
+    self->inquiry = inquiry;
     self->binding = binding;
     self->plan = plan;
     self->limits = session->settings.limits;

@@ -6,8 +6,7 @@
 #include "function/function.h"
 #include "plan/join/join_node.h"
 
-/* `below` has the calls that the input's columns depend on, or is NULL. */
-static const Expr *volatile_call(const Expr *expr, const Expr *const below[]) {
+const Expr *volatile_call(const Expr *expr, const Expr *const below[]) {
     if (!expr) return NULL;
     if (expr->kind == EXPR_COLUMN) return below ? below[expr->index] : NULL;
     const Expr *call = expr->kind == EXPR_CALL && expr->function->is_volatile ? expr : NULL;

@@ -4,6 +4,8 @@
 
 #include "plan/plan.h"
 
+/* One that `expr` depends on, or NULL. `below` has those that the input's columns depend on, or is NULL. */
+const Expr *volatile_call(const Expr *expr, const Expr *const below[]);
 bool node_is_volatile(const PlanNode *node); /* a projection, filter or scan that calls such a function */
 
 /* Refuses every such call, except in the projections at the top of the plan. For each of the root's columns,
