@@ -3,16 +3,17 @@
  *     definition  version = 1  plan version  kind:u8  id  name:sized  owner:sized  comment:sized  flags  comments:pairs
  *                 count  (time:i64  user:sized  SQL:sized)...
  *                 count  (kind:u8  id  name:sized  text:sized  trusted:u8)...
- *                 job  settings:pairs  count  (table  count  offset...)...  shape:sized  job_since  shape_since
+ *                 job  settings:pairs  count  (table  count  (offset  judged_from  listed_from)...)...
+ *                 late_from  rejected_from  shape:sized  job_since  shape_since
  *     pairs       count  (key:sized  value:sized)...
- *     flags       1 trusted, 2 has a topic, 4 owns it, 8 paused, 16 stale */
+ *     flags       1 trusted, 2 has a topic, 4 owns it, 8 paused, 16 stale, 32 restated in part */
 #include "engine/catalog/definition.h"
 
 #include "base/bytes.h"
 #include "engine/folder.h"
 
 enum { VERSION = 1 };
-enum { TRUSTED = 1, HAS_TOPIC = 2, OWNS_TOPIC = 4, PAUSED = 8, STALE = 16 };
+enum { TRUSTED = 1, HAS_TOPIC = 2, OWNS_TOPIC = 4, PAUSED = 8, STALE = 16, RESTATED_IN_PART = 32 };
 
 const char *object_kind_name(ObjectKind kind) {
     static const char *const names[] = {"table", "view", "materialized view", "job", "function", "macro"};
@@ -85,15 +86,27 @@ static void read_uses(Arena *arena, ByteReader *in, Definition *self) {
     }
 }
 
+Start start_new(Arena *arena, uint64_t table, size_t count) {
+    return (Start){table, ARENA_ARRAY(arena, int64_t, count), count, ARENA_ARRAY(arena, int64_t, count),
+                   ARENA_ARRAY(arena, int64_t, count)};
+}
+
 static void put_job(Buf *out, const Definition *self) {
     put_varint(out, self->job);
     put_pairs(out, &self->settings);
     put_varint(out, self->start_count);
     for (size_t i = 0; i < self->start_count; i++) {
-        put_varint(out, self->starts[i].table);
-        put_varint(out, self->starts[i].count);
-        for (size_t p = 0; p < self->starts[i].count; p++) put_varint(out, (uint64_t)self->starts[i].offsets[p]);
+        const Start *start = &self->starts[i];
+        put_varint(out, start->table);
+        put_varint(out, start->count);
+        for (size_t p = 0; p < start->count; p++) {
+            put_varint(out, (uint64_t)start->offsets[p]);
+            put_varint(out, (uint64_t)start->judged_from[p]);
+            put_varint(out, (uint64_t)start->listed_from[p]);
+        }
     }
+    put_varint(out, (uint64_t)self->late_from);
+    put_varint(out, (uint64_t)self->rejected_from);
     put_sized(out, self->shape);
     put_varint(out, (uint64_t)self->job_since);
     put_varint(out, (uint64_t)self->shape_since);
@@ -105,11 +118,16 @@ static void read_job(Arena *arena, ByteReader *in, Definition *self) {
     self->start_count = read_item_count(in);
     self->starts = ARENA_ARRAY(arena, Start, self->start_count);
     for (Start *start = self->starts; start < self->starts + self->start_count; start++) {
-        start->table = read_varint(in);
-        start->count = read_item_count(in);
-        start->offsets = ARENA_RAW(arena, int64_t, start->count);
-        for (size_t p = 0; p < start->count; p++) start->offsets[p] = (int64_t)read_varint(in);
+        uint64_t table = read_varint(in);
+        *start = start_new(arena, table, read_item_count(in));
+        for (size_t p = 0; p < start->count; p++) {
+            start->offsets[p] = (int64_t)read_varint(in);
+            start->judged_from[p] = (int64_t)read_varint(in);
+            start->listed_from[p] = (int64_t)read_varint(in);
+        }
     }
+    self->late_from = (int64_t)read_varint(in);
+    self->rejected_from = (int64_t)read_varint(in);
     self->shape = read_sized(in);
     self->job_since = (int64_t)read_varint(in);
     self->shape_since = (int64_t)read_varint(in);
@@ -125,7 +143,8 @@ Str definition_encode(Arena *arena, const Definition *definition) {
     put_sized(&out, definition->owner);
     put_sized(&out, definition->comment);
     put_varint(&out, definition->trusted * TRUSTED | definition->has_topic * HAS_TOPIC |
-                         definition->owns_topic * OWNS_TOPIC | definition->paused * PAUSED | definition->stale * STALE);
+                         definition->owns_topic * OWNS_TOPIC | definition->paused * PAUSED | definition->stale * STALE |
+                         definition->restated_in_part * RESTATED_IN_PART);
     put_pairs(&out, &definition->column_comments);
     put_history(&out, definition);
     put_uses(&out, definition);
@@ -150,6 +169,7 @@ bool definition_decode(Arena *arena, Str stored, Definition *out, Error *err) {
     out->owns_topic = flags & OWNS_TOPIC;
     out->paused = flags & PAUSED;
     out->stale = flags & STALE;
+    out->restated_in_part = flags & RESTATED_IN_PART;
     out->column_comments = read_pairs(arena, &in);
     read_history(arena, &in, out);
     read_uses(arena, &in, out);

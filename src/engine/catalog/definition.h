@@ -38,7 +38,11 @@ typedef struct {
     uint64_t table;
     int64_t *offsets;
     size_t count;
+    /* A job that replaced another found no row late before the first of these, and listed none before the second. */
+    int64_t *judged_from, *listed_from;
 } Start;
+
+Start start_new(Arena *arena, uint64_t table, size_t count); /* with every offset 0 */
 
 typedef struct {
     ObjectKind kind;
@@ -59,12 +63,14 @@ typedef struct {
     Settings settings;
     Start *starts;
     size_t start_count;
+    int64_t late_from, rejected_from; /* its first offsets in those two lists; what is earlier is another job's */
     bool paused;
 
     /* A materialized view. */
     Str shape;
     int64_t job_since, shape_since; /* the first of its changes that this job made, and that are of this shape */
     bool stale;                     /* a view that it reads has been replaced, so it waits to be rebuilt */
+    bool restated_in_part;          /* outside a period, it kept the rows of the job that this one replaced */
 } Definition;
 
 Str definition_encode(Arena *arena, const Definition *definition);

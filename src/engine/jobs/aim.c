@@ -1,6 +1,7 @@
 /* aim.c: how far a job reads next. One that has a single input, or only tables that clients write, takes all that is
  * there. Any other makes a cut of its own, so that it reads its inputs at a common commit. */
 #include "engine/jobs/runner.h"
+#include "engine/jobs/starts.h"
 
 bool runner_is_halted(const Runner *runner) {
     return runner->failure || runner->finished || runner->paused || runner->leaving;
@@ -136,6 +137,7 @@ bool runner_aim(Runner *runner) {
         if (runner->aimed && (!runner->job || !runner->whole || taps_have_more(&runner->host.taps))) return true;
         if (runner->aimed && runner->takes_late_rows) { /* it has them all, so one more step lets time go */
             runner->takes_late_rows = runner->whole = false;
+            starts_note_judging(runner);
             return true;
         }
         if (runner->aimed && !runner->shown) runner_show(runner);

@@ -6,6 +6,7 @@
 
 #include "engine/jobs/corrections.h"
 #include "engine/jobs/dependents.h"
+#include "engine/jobs/starts.h"
 
 enum {
     LOOK_MICROS = 20 * MICROS_PER_MILLI,
@@ -234,6 +235,8 @@ static bool has_met(Rebuild *self, Runner *old) {
     old->holding = self->shadow->holding = true;
     if (old->contents.table) self->before = contents_pin(&old->contents);
     self->definition.job_since = topic_extent(old->view->topic, 0).end;
+    self->definition.restated_in_part = self->restatement.is_limited;
+    starts_note_takeover(self->shadow, &self->definition);
     if (!self->before.table && !self->definition.job_since) self->before = contents_new(old->shape);
     if (self->only_proposes) runner_go_on(old);
     return true;

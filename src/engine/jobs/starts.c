@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "connector/topic.h"
+#include "engine/jobs/runner.h"
 
 static bool check_named_offsets(const Feed *feed, const Settings *settings, int64_t offsets[], Error *err) {
     if (!start_offsets_read(settings, offsets, feed->partition_count, err)) return false;
@@ -38,8 +39,34 @@ bool starts_find(Arena *arena, const Plan *plan, const Settings *usual, Definiti
         const PlanTable *table = plan->sources[i]->table;
         if (!table->home || table->view) continue;
         size_t count = reference_of(table)->feed->partition_count;
-        into->starts[i] = (Start){reference_of(table)->use.id, ARENA_ARRAY(arena, int64_t, count), count};
+        into->starts[i] = start_new(arena, reference_of(table)->use.id, count);
         if (!start_find(table, usual, into->starts[i].offsets, &(int){0}, err)) return false;
     }
     return true;
+}
+
+void starts_note_lists(const Database *database, Definition *into) {
+    into->late_from = topic_extent(database->lists[LIST_LATE]->topic, 0).end;
+    into->rejected_from = topic_extent(database->lists[LIST_REJECTED]->topic, 0).end;
+}
+
+static void copy_place(const Runner *runner, size_t source, int64_t offsets[]) {
+    EACH_TAP(tap, &runner->host.taps) {
+        size_t count = tap->plan == runner->plan->sources[source] ? runner->definition.starts[source].count : 0;
+        for (size_t p = 0; p < count; p++) offsets[p] = tap->next[p];
+    }
+}
+
+void starts_note_judging(Runner *shadow) {
+    for (size_t i = 0; i < shadow->definition.start_count; i++)
+        copy_place(shadow, i, shadow->definition.starts[i].judged_from);
+}
+
+void starts_note_takeover(const Runner *shadow, Definition *into) {
+    starts_note_lists(shadow->database, into);
+    for (size_t i = 0; i < into->start_count; i++) {
+        Start *start = &into->starts[i];
+        copy_place(shadow, i, start->listed_from);
+        for (size_t p = 0; p < start->count; p++) start->judged_from[p] = shadow->definition.starts[i].judged_from[p];
+    }
 }

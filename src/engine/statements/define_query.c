@@ -70,6 +70,7 @@ static bool describe_job(Command *command, const Plan *plan, const Feed *view, c
     definition->job = amendment_new_id(&command->amendment);
     definition->settings = command->session->settings.given;
     hub_lock(hub);
+    starts_note_lists(command->database, definition);
     bool ok = refuse_circle(plan, view, err) && starts_find(&command->binding->arena, plan, options, definition, err);
     for (const Plan *each = plan; ok && each; each = each->next)
         ok = !each->sink->home || refuse_circle(plan, reference_of(each->sink)->feed, err);
