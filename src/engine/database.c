@@ -74,6 +74,7 @@ static void free_database(Database *database) {
     directory_free(&database->own);
     users_free(&database->users);
     buf_free(&database->observers);
+    arena_free(&database->described.arena);
     arena_free(&database->arena);
     free(database);
 }

@@ -19,6 +19,11 @@ struct Database {
     char secret[32]; /* for the decoys of users who do not exist */
     Directory directory;
     Directory own; /* the tables over `lists` */
+    struct {
+        Arena arena;
+        RelationInfos all;
+        uint64_t edition;
+    } described; /* for session_relations, of which one command of psql makes dozens of calls */
     Feed *lists[LIST_COUNT];
     Users users;
     uint64_t last_insert; /* the last commit in which a client stored rows */

@@ -125,4 +125,5 @@ typedef struct {
     size_t count;
 } RelationInfos;
 
-RelationInfos session_relations(Session *session, Arena *arena); /* those on which the user has any right */
+/* Those on which the user has any right. What they point to is good until the catalog changes. */
+RelationInfos session_relations(Session *session, Arena *arena);

@@ -88,7 +88,9 @@ RelationInfo relation_describe(Database *database, Arena *arena, const Object *o
 }
 
 static int compare_names(const void *a, const void *b) {
-    return str_compare(((const RelationInfo *)a)->name, ((const RelationInfo *)b)->name);
+    const RelationInfo *x = a, *y = b;
+    int order = str_compare(x->name, y->name);
+    return order ? order : x->system - y->system;
 }
 
 RelationInfos relations_list(Database *database, const Principal *who, Arena *arena, bool with_columns) {
@@ -114,5 +116,15 @@ RelationInfos relations_list(Database *database, const Principal *who, Arena *ar
 }
 
 RelationInfos session_relations(Session *session, Arena *arena) {
-    return relations_list(session->database, &session->who, arena, true);
+    Database *database = session->database;
+    RelationInfos *all = &database->described.all;
+    if (!all->count || database->described.edition != database->directory.edition) {
+        arena_free(&database->described.arena);
+        *all = relations_list(database, &(Principal){LOGIN_OPERATOR}, &database->described.arena, true);
+        database->described.edition = database->directory.edition;
+    }
+    RelationInfos seen = relations_list(database, &session->who, arena, false);
+    for (RelationInfo *info = seen.items; info < seen.items + seen.count; info++)
+        *info = *(RelationInfo *)bsearch(info, all->items, all->count, sizeof *info, compare_names);
+    return seen;
 }
