@@ -32,6 +32,18 @@ def test_a_prepared_query_follows_the_catalog_and_the_settings(server):
             server.sql(f"CREATE TABLE t{n} (a INT)")
 
 
+def test_descriptions_follow_each_kind_of_change(server):
+    sql = """SELECT pg_get_userbyid(relowner), obj_description(oid), relnatts FROM pg_class
+        WHERE relname = 'jobs' AND pg_table_is_visible(oid)"""
+    for change, rows in [
+        ("CREATE TABLE jobs (a INT)", [("weir", None, 1)]),
+        ("COMMENT ON TABLE jobs IS 'Mine'", [("weir", "Mine", 1)]),
+        ("ALTER TABLE jobs ADD COLUMN b INT", [("weir", "Mine", 2)]),
+        ("DROP TABLE jobs", []),
+    ]:
+        assert server.sql(f"{change}; {sql}") == rows
+
+
 def test_users_names_and_text_are_left_alone(server):
     server.sql("""CREATE TABLE t (`user` STRING, version INT, "current_user" STRING, pg_rating STRING)""")
     server.sql("INSERT INTO t VALUES ('a', 1, 'b', 'COLLATE default')")
@@ -101,6 +113,7 @@ def test_what_is_not_understood_is_an_error(server):
         ("SELECT 1 FROM pg_class WHERE oid = 'nothing'::regclass", "42P01", "nothing"),
         ("SELECT current_setting('nothing')", "42704", "nothing"),
         ("SELECT current_setting(name) FROM pg_settings", "0A000", "only a string literal"),
+        ("SELECT version() FILTER (WHERE FALSE)", "42883", "version"),
         ("SELECT 'pg_class'::regclass, ARRAY(SELECT 1)", "0A000", "catalog is not supported"),
         ("SELECT " + "quote_ident(" * 100 + "'a'" + ")" * 100, "54000", "nested"),
     ]:

@@ -13,6 +13,7 @@ JDBC_VERSION := 42.7.15
 # Most of a first run is the compiling of Go's own library, which is twice as fast unoptimised.
 GO_FLAGS := -gcflags='all=-N -l -dwarf=false'
 export CGO_ENABLED := 0
+export GOCACHE := $(ROOT)/build/clients/go-cache
 
 debian: $(DEBIAN)/App.class $(DEBIAN)/usr/share/nodejs $(DEBIAN)/pgx
 current: $(CURRENT)/pgx $(CURRENT)/App.class $(CURRENT)/node_modules $(CURRENT)/psql/bin/psql

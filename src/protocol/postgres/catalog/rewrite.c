@@ -166,6 +166,7 @@ static const CatalogFunction functions[] = {
 static const CatalogFunction *function_of(const AstExpr *expr) {
     bool bare = expr->kind == AST_COLUMN && expr->path.count == 1 && !is_quoted(expr->path.items[0]);
     if (!bare && expr->kind != AST_CALL) return NULL;
+    if (expr->call.over || expr->call.filter || expr->call.distinct || expr->call.order.count) return NULL;
     Str name = bare ? expr->path.items[0].text : expr->text;
     for (const CatalogFunction *f = functions; f < functions + COUNT_OF(functions); f++)
         if (tolower((unsigned char)name.data[0]) == f->name[0] && (f->bare || !bare) && expr->args.count >= f->least &&
