@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/stored.h"
+#include "connector/file_list.h"
 #include "sql/lexer.h"
 #include "sql/secrets.h"
 
@@ -24,6 +25,32 @@ static bool leads_into(Arena *arena, Str path, const char *folder) {
     return path_lies_within(real, folder);
 }
 
+/* Whether a part of it could stand for "..", which a pattern matches only if it begins with a dot of its own. */
+static bool may_climb(Str path) {
+    for (size_t at = 0; at < path.len; at++) {
+        if (path.data[at] == '\\' || !path.data[at]) return true;
+        bool may_begin_part = !at || strchr("/{,}", path.data[at - 1]);
+        if (may_begin_part && path.data[at] == '.' && at + 1 < path.len && strchr(".*?[{,}", path.data[at + 1]))
+            return true;
+    }
+    return false;
+}
+
+/* A pattern or a folder may take in links that the path does not name. */
+static bool lists_only_within(const char *path, const char *folder) {
+    Arena scratch = {0};
+    FileList lists[3];
+    file_list(&scratch, path, &lists[0], &(Error){0});
+    file_list_followed(&scratch, path, &lists[1], &lists[2], &(Error){0});
+    bool within = true;
+    char real[PATH_MAX];
+    for (const FileList *list = lists; list < lists + COUNT_OF(lists); list++)
+        for (size_t i = 0; within && i < list->count; i++) /* the folders above a pattern have no inode */
+            within = !list->items[i].inode || !realpath(list->items[i].path, real) || path_lies_within(real, folder);
+    arena_free(&scratch);
+    return within;
+}
+
 static bool refuse_path(const Database *database, Str path, Span position, Error *err) {
     error_at(err, ERR_DENIED, position, "permission denied: '%s' is not among the server's files", excerpt(path).text);
     return error_hint(err, database->files ? "Name a file in the folder that --files gives, without \"..\"."
@@ -39,11 +66,8 @@ bool path_resolve(const Database *database, Arena *arena, Str path, bool trusted
     const char *base = database->files ? database->files : trusted ? getcwd(here, sizeof here) : NULL;
     if (!base || !own.len) return refuse_path(database, path, position, err);
     *out = own.data[0] == '/' ? arena_str(arena, own) : arena_printf(arena, "%s/%.*s", base, STR_ARG(own));
-    /* Braces can spell ".." in parts. */
-    bool may_climb = memmem(own.data, own.len, "..", 2) || memchr(own.data, 0, own.len) ||
-                     memmem(own.data, own.len, ".{", 2) || memmem(own.data, own.len, ".,", 2) ||
-                     memmem(own.data, own.len, ".}", 2);
-    return trusted || (!may_climb && leads_into(arena, *out, database->files)) ||
+    if (trusted) return true;
+    return (!may_climb(own) && leads_into(arena, *out, base) && lists_only_within(out->data, base)) ||
            refuse_path(database, path, position, err);
 }
 
