@@ -139,12 +139,11 @@ Credential credential_decoy(Str secret, Str user) {
 
 struct Scram {
     Arena arena;
-    bool bound;
+    bool bound, has_challenged;
     Str binding, server_nonce;
     Buf channel;    /* what the client's last message must have as c= */
     Buf nonce;      /* the client's part, and after the challenge the server's too */
     Buf transcript; /* AuthMessage, so far */
-    Credential credential;
 };
 
 Scram *scram_new(Str binding, bool bound) {
@@ -232,7 +231,7 @@ bool scram_begin(Scram *scram, Str message, Str *user, Error *err) {
 
 void scram_challenge(Scram *scram, const Credential *credential, Buf *reply) {
     assert(scram->nonce.len);
-    scram->credential = *credential;
+    scram->has_challenged = true;
     if (scram->server_nonce.len) {
         buf_put(&scram->nonce, scram->server_nonce);
     } else {
@@ -247,16 +246,16 @@ void scram_challenge(Scram *scram, const Credential *credential, Buf *reply) {
     buf_printf(&scram->transcript, ",%.*s,", STR_ARG(str_from(buf_str(reply), start)));
 }
 
-static bool proof_holds(const Scram *scram, Str proof) {
+static bool proof_holds(const Scram *scram, const Credential *credential, Str proof) {
     Key client_key, stored_key;
-    hmac(key_bytes(scram->credential.stored_key), buf_str(&scram->transcript), client_key);
+    hmac(key_bytes(credential->stored_key), buf_str(&scram->transcript), client_key);
     for (size_t i = 0; i < SCRAM_KEY_BYTES; i++) client_key[i] ^= (uint8_t)proof.data[i];
     must(SHA256(client_key, sizeof client_key, stored_key));
-    return CRYPTO_memcmp(stored_key, scram->credential.stored_key, SCRAM_KEY_BYTES) == 0;
+    return CRYPTO_memcmp(stored_key, credential->stored_key, SCRAM_KEY_BYTES) == 0;
 }
 
-bool scram_finish(Scram *scram, Str message, Buf *reply, Error *err) {
-    assert(scram->credential.iterations);
+bool scram_finish(Scram *scram, Str message, const Credential *current, Buf *reply, Error *err) {
+    assert(scram->has_challenged);
     Str rest = message, channel, nonce, proof;
     if (!next_attribute(&rest, 'c', &channel) || !parse_base64(&scram->arena, channel, &channel))
         return malformed(err, "it does not repeat the header");
@@ -270,9 +269,9 @@ bool scram_finish(Scram *scram, Str message, Buf *reply, Error *err) {
         proof.len != SCRAM_KEY_BYTES)
         return malformed(err, "it has no proof");
     buf_append(&scram->transcript, message.data, signed_len);
-    if (!proof_holds(scram, proof)) return error_set(err, ERR_LOGIN, "the user name or the password is wrong");
+    if (!proof_holds(scram, current, proof)) return error_set(err, ERR_LOGIN, "the user name or the password is wrong");
     Key signature;
-    hmac(key_bytes(scram->credential.server_key), buf_str(&scram->transcript), signature);
+    hmac(key_bytes(current->server_key), buf_str(&scram->transcript), signature);
     buf_puts(reply, "v=");
     write_base64(BYTES(signature), reply);
     return true;

@@ -30,5 +30,6 @@ Scram *scram_new(Str binding, bool bound);
 bool scram_begin(Scram *scram, Str message, Str *user, Error *err);
 void scram_challenge(Scram *scram, const Credential *credential, Buf *reply);
 void scram_set_nonce(Scram *scram, Str nonce); /* the server's part, in place of a random one: for test vectors */
-bool scram_finish(Scram *scram, Str message, Buf *reply, Error *err); /* ERR_LOGIN for a wrong password */
+/* ERR_LOGIN for a wrong password, or if the user's `current` credential is no longer the one that was challenged. */
+bool scram_finish(Scram *scram, Str message, const Credential *current, Buf *reply, Error *err);
 void scram_free(Scram *scram);

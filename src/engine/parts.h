@@ -1,6 +1,8 @@
 /* parts.h: what the files of a server's engine share. All but the hub is the loop's thread's alone. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "auth/users.h"
 #include "engine/catalog/directory.h"
 #include "engine/session.h"
@@ -26,13 +28,14 @@ struct Database {
     } described; /* for session_relations, of which one command of psql makes dozens of calls */
     Feed *lists[LIST_COUNT];
     Users users;
-    uint64_t last_insert; /* the last commit in which a client stored rows */
-    size_t runner_count;  /* under the hub's lock */
-    size_t query_count;   /* of those that have a thread */
-    size_t orphan_count;  /* of runs that were freed while a thread worked for them */
-    Rebuild *rebuild;     /* one at a time is under way */
-    bool switching;       /* it is committing its change, and no other may be made */
-    Waiter rebuilder;     /* starts the next that is owed */
+    LIST_HEAD(, Principal) principals; /* of the open sessions */
+    uint64_t last_insert;              /* the last commit in which a client stored rows */
+    size_t runner_count;               /* under the hub's lock */
+    size_t query_count;                /* of those that have a thread */
+    size_t orphan_count;               /* of runs that were freed while a thread worked for them */
+    Rebuild *rebuild;                  /* one at a time is under way */
+    bool switching;                    /* it is committing its change, and no other may be made */
+    Waiter rebuilder;                  /* starts the next that is owed */
     Waiter sweeper;
     Task sweeping;
     bool sweeps;   /* under the lock: one of those two is pending */
@@ -49,11 +52,16 @@ void database_note_garbage(Database *database);
 void database_wait(Database *database, Timestamp until); /* as a server would, between calls to database_tend */
 
 /* Who runs a statement. */
-typedef struct {
+typedef struct Principal {
     LoginKind login;
     Str user, address;
     bool is_founder; /* it came in when there were no users, and made the first */
+    bool is_dropped; /* its user is gone, and a later one of that name is somebody else */
+    LIST_ENTRY(Principal) link;
 } Principal;
+
+const User *principal_user(const Database *database, const Principal *who); /* NULL unless it logged in as one */
+void principals_note_dropped(Database *database);                           /* after the users have changed */
 
 /* `owner` may be empty. An owner has every right. */
 bool principal_may(const Database *database, const Principal *who, Right right, Str name, Str owner);

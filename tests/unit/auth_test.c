@@ -33,7 +33,7 @@ static Str exchange(Arena *arena, const Credential *credential, const char *bind
     scram_set_nonce(scram, STR(SERVER_NONCE));
     bool ok = scram_begin(scram, first, &user, &err);
     if (ok) scram_challenge(scram, credential, &challenge);
-    if (!ok || !scram_finish(scram, last, &reply, &err)) buf_puts(&reply, err.message);
+    if (!ok || !scram_finish(scram, last, credential, &reply, &err)) buf_puts(&reply, err.message);
     scram_free(scram);
     return buf_str(&reply);
 }
@@ -98,6 +98,20 @@ static void the_challenge_has_a_new_nonce_and_the_users_salt(UNUSED void **state
     assert_false(str_equal(buf_str(&replies[0]), buf_str(&replies[1])));
     buf_free(&replies[0]);
     buf_free(&replies[1]);
+}
+
+static void a_password_that_is_changed_during_a_login_no_longer_serves(UNUSED void **state) {
+    Credential old = make(VERIFIER), current = make("pen");
+    Scram *scram = scram_new((Str){0}, false);
+    Buf reply = {0};
+    Error err;
+    scram_set_nonce(scram, STR(SERVER_NONCE));
+    assert_true(scram_begin(scram, STR("n,," BARE), &(Str){0}, &err));
+    scram_challenge(scram, &old, &reply);
+    assert_false(scram_finish(scram, STR(LAST), &current, &reply, &err));
+    assert_int_equal(err.code, ERR_LOGIN);
+    buf_free(&reply);
+    scram_free(scram);
 }
 
 static void passwords_are_prepared_as_rfc_4013_says(UNUSED void **state) {
@@ -209,6 +223,7 @@ int main(void) {
         cmocka_unit_test(exchanges_end_as_they_should),
         cmocka_unit_test(no_message_that_is_cut_short_logs_in),
         cmocka_unit_test(the_challenge_has_a_new_nonce_and_the_users_salt),
+        cmocka_unit_test(a_password_that_is_changed_during_a_login_no_longer_serves),
         cmocka_unit_test(passwords_are_prepared_as_rfc_4013_says),
         cmocka_unit_test(unusable_passwords_are_refused),
         cmocka_unit_test(a_decoy_looks_like_a_user_and_fails_like_a_wrong_password),

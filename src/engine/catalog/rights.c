@@ -1,17 +1,26 @@
 /* rights.c: what a session may do, from how it logged in and from its user's grants as they now are. */
 #include "engine/parts.h"
 
+const User *principal_user(const Database *database, const Principal *who) {
+    return who->login == LOGIN_USER && !who->is_dropped ? users_find(&database->users, who->user) : NULL;
+}
+
+void principals_note_dropped(Database *database) {
+    for (Principal *who = LIST_FIRST(&database->principals); who; who = LIST_NEXT(who, link))
+        who->is_dropped = !principal_user(database, who);
+}
+
 bool principal_is_administrator(const Database *database, const Principal *who) {
     if (who->login == LOGIN_OPEN) return who->is_founder || !database->users.count;
     if (who->login != LOGIN_USER) return who->login == LOGIN_OPERATOR;
-    const User *user = users_find(&database->users, who->user);
+    const User *user = principal_user(database, who);
     return user && user_is_administrator(user);
 }
 
 bool principal_may(const Database *database, const Principal *who, Right right, Str name, Str owner) {
     if (who->login == LOGIN_ANONYMOUS) return right != RIGHT_ADMINISTER && !str_equal(name, STR("weir.audit"));
     if (who->login != LOGIN_USER) return principal_is_administrator(database, who);
-    const User *user = users_find(&database->users, who->user);
+    const User *user = principal_user(database, who);
     return user && (str_equal(owner, who->user) || user_may(user, right, name));
 }
 

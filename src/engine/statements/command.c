@@ -179,6 +179,7 @@ static bool store(Command *command, const char *action, Error *err) {
     Users old = database->users;
     database->users = command->users;
     command->users = old;
+    principals_note_dropped(database);
     database->directory.edition++;
     return true;
 }

@@ -12,12 +12,14 @@ Session *session_open(Database *database, const SessionConfig *config) {
     Principal who = {config->login, str_slice(buf_str(&names), 0, config->user.len),
                      str_from(buf_str(&names), config->user.len)};
     *session = (Session){database, *config, who, .floor = database->last_insert};
+    LIST_INSERT_HEAD(&database->principals, &session->who, link);
     session_settings_reset(&session->settings);
     return session;
 }
 
 void session_close(Session *session) {
     if (!session) return;
+    LIST_REMOVE(&session->who, link);
     staged_clear(&session->held);
     arena_free(&session->settings.arena);
     free(session);

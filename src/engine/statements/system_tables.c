@@ -106,7 +106,7 @@ static void list_versions(Viewer viewer, Lister *out) {
 
 static bool sees_user(Viewer viewer, const User *user) {
     return principal_is_administrator(viewer.database, viewer.who) ||
-           (viewer.who->login == LOGIN_USER && str_equal(viewer.who->user, user->name));
+           principal_user(viewer.database, viewer.who) == user;
 }
 
 static void list_users(Viewer viewer, Lister *out) {

@@ -87,7 +87,7 @@ static bool check_user(const Command *command, Error *err) {
 bool change_users(Command *command, Error *err) {
     const Principal *who = &command->session->who;
     const Statement *statement = command->statement;
-    bool is_own_password = statement->kind == STATEMENT_ALTER_USER && who->login == LOGIN_USER &&
+    bool is_own_password = statement->kind == STATEMENT_ALTER_USER && principal_user(command->database, who) &&
                            str_equal(statement->user.text, who->user);
     if (!is_own_password && !require_administrator(command->database, who, "change users and grants", (Span){0}, err))
         return false;

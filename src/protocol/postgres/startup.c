@@ -143,7 +143,8 @@ static bool begin_scram(PgConnection *c, ByteReader in) {
 
 static bool finish_scram(PgConnection *c, Str message) {
     Buf reply = {.arena = &c->login->arena};
-    if (!scram_finish(c->login->scram, message, &reply, &c->failure.error)) return fail_login(c);
+    Credential current = database_credential(c->peer->database, c->login->user);
+    if (!scram_finish(c->login->scram, message, &current, &reply, &c->failure.error)) return fail_login(c);
     size_t at = begin_authentication(c->out, SASL_FINAL);
     buf_put(c->out, buf_str(&reply));
     pg_end(c->out, at);
