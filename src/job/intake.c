@@ -122,16 +122,9 @@ static const int64_t *number_piece(const Piece *piece, Arena *arena) {
     return offsets;
 }
 
-static bool compute_piece(void *context, Lane *lane) {
-    Intake *intake = context;
-    Piece *piece = &intake->pieces[lane->index];
+bool piece_compute(Piece *piece, Lane *lane) {
     const PlanSource *plan = piece->reader->plan;
-    Arena *arena = lane->eval.arena = &intake->arenas[lane->worker]; /* the results outlast this round */
-    for (const BadRecord *bad = piece->decoded.bad; bad < piece->decoded.bad + piece->decoded.bad_count; bad++) {
-        Provenance place = place_in(piece, bad->place);
-        describe(bad, &lane->error);
-        reports_divert(intake->reports, lane, &place, NULL, NULL, 0);
-    }
+    Arena *arena = lane->eval.arena;
     piece->watermark = piece->chunk.has_watermark ? piece->chunk.watermark : TIME_BEGINNING;
     Batch rows = piece->decoded.rows;
     if (!rows.len) return true;
@@ -161,6 +154,18 @@ static bool compute_piece(void *context, Lane *lane) {
         if (column_valid(&piece->proposals, i)) greatest = MAX(greatest, proposed[i]);
     piece->watermark = greatest;
     return true;
+}
+
+static bool compute_piece(void *context, Lane *lane) {
+    Intake *intake = context;
+    Piece *piece = &intake->pieces[lane->index];
+    lane->eval.arena = &intake->arenas[lane->worker]; /* the results outlast this round */
+    for (const BadRecord *bad = piece->decoded.bad; bad < piece->decoded.bad + piece->decoded.bad_count; bad++) {
+        Provenance place = place_in(piece, bad->place);
+        describe(bad, &lane->error);
+        reports_divert(intake->reports, lane, &place, NULL, NULL, 0);
+    }
+    return piece_compute(piece, lane);
 }
 
 static void carry_watermarks(Intake *intake) {

@@ -16,6 +16,10 @@ typedef struct {
     Timestamp watermark; /* first the greatest of those, then the partition's before this chunk */
 } Piece;
 
+/* From a piece's decoded records to its rows and their proposals, in the lane's arena. Its reader's first scan is told
+ * of the rows that are rejected. */
+bool piece_compute(Piece *piece, Lane *lane);
+
 typedef struct Reports Reports;
 
 typedef struct {

@@ -50,6 +50,8 @@ Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *er
 Str topic_name(const Topic *topic);
 const TopicConfig *topic_config(const Topic *topic);
 uint64_t topic_bytes(const Topic *topic, uint32_t partition); /* of its segments */
+/* The end of the segment that holds the offset, which retention removes whole; the partition's end if none does. */
+int64_t topic_segment_end(const Topic *topic, uint32_t partition, int64_t offset);
 bool topic_is_claimed(const Topic *topic);                    /* a write is open on one of its partitions */
 
 /* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.

@@ -21,6 +21,13 @@ uint64_t topic_bytes(const Topic *topic, uint32_t partition) {
     return bytes;
 }
 
+int64_t topic_segment_end(const Topic *topic, uint32_t number, int64_t offset) {
+    const Partition *partition = partition_of(topic, number);
+    size_t i;
+    BISECT(i, segment_count(partition), segment_of(partition, i)->info.end > offset);
+    return i < segment_count(partition) ? segment_of(partition, i)->info.end : partition->extent.end;
+}
+
 Str log_get(const Log *log, Str name) {
     Ref entry = tree_find(&log->heap, log->values, name);
     return entry ? value_at(log, entry) : (Str){0};

@@ -121,14 +121,29 @@ static void name_only_value(Arena *arena, ColumnBounds *bounds, const Type *type
     if (fits) bounds->equal = &expr_i64(arena, type, bounds->most, (Span){0})->value;
 }
 
+static ColumnBounds *conclude(const Narrowing *self) {
+    const Type *row = self->source->row;
+    if (!self->found) return ARENA_ARRAY(self->context.arena, ColumnBounds, row->field_count);
+    for (size_t i = 0; i < row->field_count; i++)
+        name_only_value(self->context.arena, &self->found[i], row->fields[i].type);
+    return self->found;
+}
+
 ColumnBounds *plan_narrowing(Arena *arena, const Plan *plan, const PlanSource *source, Timestamp now,
                              bool *judges_lateness) {
     Narrowing self = {.context = {arena, plan->zone, now}, .source = source};
     for (; plan; plan = plan->next)
         descend(&self, plan->root, ARENA_ARRAY(arena, ColumnBounds, node_width(plan->root)), false);
     *judges_lateness = self.judged && source->watermark;
-    if (!self.found) return ARENA_ARRAY(arena, ColumnBounds, source->row->field_count);
-    for (size_t i = 0; i < source->row->field_count; i++)
-        name_only_value(arena, &self.found[i], source->row->fields[i].type);
-    return self.found;
+    return conclude(&self);
+}
+
+ColumnBounds *plan_narrowing_from(Arena *arena, const Plan *plan, size_t column, Timestamp least,
+                                  const PlanSource *source, Timestamp now) {
+    Narrowing self = {.context = {arena, plan->zone, now}, .source = source};
+    const PlanNode *result = plan->root->kind == PLAN_CHANGELOG ? plan->root->inputs[0] : plan->root;
+    ColumnBounds *wanted = ARENA_ARRAY(arena, ColumnBounds, node_width(result));
+    wanted[column] = bounds_range(least, INT64_MAX);
+    descend(&self, result, wanted, false);
+    return conclude(&self);
 }

@@ -12,7 +12,10 @@ typedef struct {
 
 /* Gives the bounds of each column of source->row, for a finished plan whose steps read the clock at `now` or later.
  * *judges_lateness says that skipped rows must still move the watermark, since an operator above waits for it: the
- * reader may then skip only whole spans at either end of a partition, and must carry their watermark.
+ * reader must then carry the very watermark that they would have given.
  * If it is false and source->watermark is set, skipping can still change the order of ties between partitions. */
 ColumnBounds *plan_narrowing(Arena *arena, const Plan *plan, const PlanSource *source, Timestamp now,
                              bool *judges_lateness);
+/* The same if only those rows of the result are wanted that have `least` or more in a time column. */
+ColumnBounds *plan_narrowing_from(Arena *arena, const Plan *plan, size_t column, Timestamp least,
+                                  const PlanSource *source, Timestamp now);
