@@ -8,6 +8,7 @@
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
 #include "engine/statements/system_tables.h"
+#include "engine/times/indexer.h"
 
 enum { SWEEP_MICROS = 2 * MICROS_PER_SECOND };
 
@@ -61,6 +62,7 @@ static bool load(Database *database, Error *err) {
     runners_remove_orphans(database);
     EACH_OBJECT(object, &database->directory) {
         runner_follow(database, object);
+        indexer_follow(database, object);
         if (!database->config.dormant || !object->feed) continue;
         for (uint32_t i = 0; i < object->feed->partition_count; i++) log_spare(object->feed->topic, i, 0);
     }
@@ -116,6 +118,10 @@ static bool is_quiet(Database *database) {
     return !has_runners && !database->orphan_count;
 }
 
+static void await_quiet(Database *database) {
+    for (Timestamp due; due = database_tend(database), !is_quiet(database);) database_wait(database, due);
+}
+
 bool database_close(Database *database, Error *err) {
     if (!database) return true;
     database->closing = true;
@@ -125,7 +131,9 @@ bool database_close(Database *database, Error *err) {
         runner_leave(object->runner);
         object->runner = NULL;
     }
-    for (Timestamp due; due = database_tend(database), !is_quiet(database);) database_wait(database, due);
+    await_quiet(database);
+    EACH_OBJECT(object, &database->directory) indexer_leave(object); /* last, so that retention spares what they need */
+    await_quiet(database);
     hub_lock(&database->hub);
     bool ok = log_seal(database->hub.log, err);
     hub_unlock(&database->hub);

@@ -32,7 +32,7 @@ struct Database {
     uint64_t last_insert;              /* the last commit in which a client stored rows */
     size_t runner_count;               /* under the hub's lock */
     size_t query_count;                /* of those that have a thread */
-    size_t orphan_count;               /* of runs that were freed while a thread worked for them */
+    size_t orphan_count;               /* of runs and indexers that were freed while a thread worked for them */
     Rebuild *rebuild;                  /* one at a time is under way */
     bool switching;                    /* it is committing its change, and no other may be made */
     Waiter rebuilder;                  /* starts the next that is owed */

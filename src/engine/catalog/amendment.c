@@ -14,6 +14,8 @@
 #include "engine/catalog/outside.h"
 #include "engine/folder.h"
 #include "engine/jobs/runner.h"
+#include "engine/times/indexer.h"
+#include "engine/times/time_index.h"
 
 enum { VERSION = 1 };
 
@@ -109,6 +111,7 @@ bool amendment_store(Amendment *amendment, Error *err) {
     while (changes_claimed_topic(amendment, hub->log)) hub_await_change(hub);
     LogWrite *write = log_begin(hub->log);
     BUF_EACH(Value, value, &amendment->values) log_put(write, value->name, value->value);
+    BUF_EACH(uint64_t, id, &amendment->drops) time_index_erase(hub->log, write, *id);
     if (change_topics(amendment, hub->log, write, err))
         amendment->commit = staged_commit(&amendment->staged, hub, write, err);
     else
@@ -143,6 +146,7 @@ void amendment_apply(Amendment *amendment) {
     BUF_EACH(uint64_t, id, &amendment->drops) {
         Object *object = directory_find_id(&database->directory, *id);
         runner_discard(object->runner, amendment->commit);
+        indexer_leave(object);
         directory_remove(&database->directory, object);
     }
     BUF_EACH(Str, stored, &amendment->puts) {
@@ -151,6 +155,7 @@ void amendment_apply(Amendment *amendment) {
         bool whole = object && attach_feed(database, object, &err);
         assert(whole);
         runner_follow(database, object);
+        indexer_follow(database, object);
     }
 }
 

@@ -75,7 +75,8 @@ Object *directory_put(Directory *directory, Str stored, Error *err) {
     }
     arena_free(&object->arena);
     shape_release(object->shape);
-    *object = (Object){definition, arena, str_hash_nocase(definition.name), object->feed, shape, object->runner};
+    *object = (Object){definition,     arena,          str_hash_nocase(definition.name), object->feed, shape,
+                       object->runner, object->indexer};
     directory->edition++;
     return object;
 }

@@ -8,6 +8,7 @@
 #include "engine/storage/feed.h"
 #include "sql/ast.h"
 
+typedef struct Indexer Indexer;
 typedef struct Runner Runner;
 
 enum { FIRST_USER_ID = 1000 }; /* those below are weir's own tables */
@@ -19,6 +20,7 @@ typedef struct {
     Feed *feed;     /* of a materialized view, or of a table over a topic */
     Shape *shape;   /* of a materialized view */
     Runner *runner; /* of that or of a job */
+    Indexer *indexer; /* of a table over a topic, unless it is known to need none */
 } Object;
 
 /* A zeroed one is empty. */

@@ -6,6 +6,13 @@
 #include "engine/catalog/binding.h"
 #include "plan/narrowing.h"
 
+/* Records of a partition that a query passes over. */
+typedef struct Skip {
+    int64_t start, end;
+    Timestamp watermark; /* that they bring the partition to, at least */
+    struct Skip *next;
+} Skip;
+
 typedef struct {
     Source source;
     const PlanSource *plan;
@@ -17,6 +24,7 @@ typedef struct {
     Version *seed;              /* a view's rows, which come before its changes from `next` on */
     size_t seed_next;           /* among those, or among listed rows */
     const ColumnBounds *bounds; /* for a query: rows outside them may be left out. May be NULL */
+    Skip **skips;               /* likewise: those still ahead, for each partition of a topic */
     Arena step;
     const StreamLayout *layout;
     Decoder decoder;

@@ -32,6 +32,14 @@ bool topic_tap_fetch(Tap *tap, size_t partition, int64_t until, size_t bytes, Ch
     Hub *hub = tap->feed->hub;
     Arena *arena = &tap->step;
     int64_t from = tap->next[partition];
+    const Skip *skip = tap->skips ? tap->skips[partition] : NULL;
+    if (skip && skip->start <= from) {
+        tap->skips[partition] = skip->next;
+        tap->next[partition] = MIN(skip->end, until);
+        *chunk = (Chunk){.layout = tap->layout, .has_watermark = true, .watermark = skip->watermark};
+        return true;
+    }
+    if (skip) until = MIN(until, skip->start);
     Frames frames;
     hub_lock(hub);
     bool ok = tap_check_retained(tap, partition, err) &&

@@ -2,6 +2,7 @@
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
 #include "engine/statements/system_tables.h"
+#include "engine/times/time_index.h"
 
 static bool sees_topic(Viewer viewer, Str name) {
     const Object *object = directory_find(&viewer.database->directory, NAMES_OF_RELATIONS, name);
@@ -24,6 +25,32 @@ void list_topics(Viewer viewer, Lister *out) {
             list_count(out, config->retention_bytes ? (int64_t)config->retention_bytes : -1);
             list_flag(out, config->compacted);
         }
+    }
+}
+
+static void list_spans_of(const Object *table, uint32_t partition, Lister *out) {
+    Arena scratch = {0};
+    TimeIndex index = time_index_load(&scratch, table->feed->hub->log, table->definition.id, partition);
+    BUF_EACH(TimeSpan, span, &index.spans) {
+        if (span->end <= topic_extent(table->feed->topic, partition).start) continue;
+        list_text(out, table->definition.name);
+        list_number(out, partition);
+        list_number(out, span->start);
+        list_number(out, span->end);
+        list_time(out, span->least);
+        list_time(out, span->greatest);
+        list_flag(out, span->flawed);
+    }
+    arena_free(&scratch);
+}
+
+/* The times are those of rows, so it takes the right to read them. */
+void list_time_spans(Viewer viewer, Lister *out) {
+    EACH_OBJECT(object, &viewer.database->directory) {
+        const Definition *table = &object->definition;
+        if (!table->has_topic || !principal_may(viewer.database, viewer.who, RIGHT_READ, table->name, table->owner))
+            continue;
+        for (uint32_t i = 0; i < object->feed->partition_count; i++) list_spans_of(object, i, out);
     }
 }
 

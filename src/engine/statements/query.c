@@ -7,6 +7,7 @@
 #include "engine/jobs/host.h"
 #include "engine/jobs/starts.h"
 #include "engine/statements/vantage.h"
+#include "engine/times/skipping.h"
 #include "job/job.h"
 #include "plan/changes/changelog.h"
 
@@ -77,6 +78,13 @@ static bool inquire(Query *self, const JobConfig *config, Error *err) {
            hand_over(&self->result, buf_str(&encoded), err);
 }
 
+static bool answer(Query *self, const JobConfig *config, Error *err) {
+    EACH_TAP(tap, &self->host.taps) {
+        if (!tap_find_skips(tap, &self->job_arena, self->plan->zone, err)) return false;
+    }
+    return job_run(&self->job_arena, self->plan, config, &self->stats, err);
+}
+
 static void run_job(Task *task) {
     static const SinkType result_type = {encode_rows, hand_over, .close = close_nothing};
     Query *self = OWNER_OF(task, Query, task);
@@ -95,8 +103,7 @@ static void run_job(Task *task) {
                         .rejected = &(RowList){0},
                         .observer = {NULL, ignore_step, ignore_writing, ignore_notice}};
     Error err;
-    bool ok = self->inquiry ? inquire(self, &config, &err)
-                            : job_run(&self->job_arena, self->plan, &config, &self->stats, &err);
+    bool ok = (self->inquiry ? inquire : answer)(self, &config, &err);
     arena_free(&self->job_arena);
     hub_lock(hub);
     taps_free(&self->host.taps);
@@ -112,15 +119,12 @@ static void run_job(Task *task) {
 static bool aim_tap(Query *self, Tap *tap, Error *err) {
     if (!tap->feed) return true;
     const Mark *mark = cut_mark_of(self->vantage.cut, tap->feed);
-    bool judges_lateness;
-    const ColumnBounds *bounds =
-        plan_narrowing(&self->binding->arena, self->plan, tap->plan, clock_now(), &judges_lateness);
+    tap->bounds = plan_narrowing(&self->binding->arena, self->plan, tap->plan, clock_now(), &(bool){0});
     if (feed_is_view(tap->feed)) {
         if (!shapes_share_rows(mark->version->contents.shape, reference_of(tap->plan->table)->shape))
             return error_set(err, ERR_CHANGED, "view \"%s\" was given other columns while the query waited for it",
                              excerpt(tap->feed->name).text);
         tap_plant(tap, mark->version);
-        tap->bounds = bounds; /* a view's rows have their own watermarks */
         return true;
     }
     memcpy(tap->limit, mark->ends, tap->partition_count * sizeof(int64_t));
@@ -199,6 +203,8 @@ static RunState conclude(Query *self, Error *err) {
         binding_tidy_error(self->binding, err);
         return RUN_FAILED;
     }
+    if (self->limits.counts_reads && !self->inquiry)
+        session_notice(session, false, "Rows read: %" PRIu64 ".", stats->read);
     if (stats->late)
         session_notice(session, true, "%" PRIu64 " row%s late, and left out.", stats->late,
                        stats->late > 1 ? "s were" : " was");

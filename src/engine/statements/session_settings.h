@@ -9,6 +9,7 @@
 typedef struct {
     int64_t query_timeout;            /* microseconds; 0 for none, as for the others */
     int64_t query_memory, job_memory; /* bytes of state */
+    bool counts_reads;
 } Limits;
 
 extern const Option limit_options[];

@@ -169,6 +169,10 @@ static const struct {
      "job STRING, source STRING, source_partition INT, next_offset BIGINT, watermark TIMESTAMP(3), idle BOOLEAN, "
      "holds_back BOOLEAN, since TIMESTAMP_LTZ(3)",
      "Each partition's watermark, and which holds its job back", list_watermarks, true},
+    {"weir.time_spans",
+     "name STRING, partition_number INT, start_offset BIGINT, end_offset BIGINT, earliest TIMESTAMP(3), latest "
+     "TIMESTAMP(3), always_read BOOLEAN",
+     "Which event times lie where in each table's topic", list_time_spans, true},
 };
 
 Str system_table_name(size_t index) { return index < COUNT_OF(tables) ? str_of(tables[index].name) : (Str){0}; }

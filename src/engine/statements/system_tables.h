@@ -24,3 +24,4 @@ void list_topics(Viewer viewer, Lister *out);
 void list_jobs(Viewer viewer, Lister *out);
 void list_operators(Viewer viewer, Lister *out);
 void list_watermarks(Viewer viewer, Lister *out);
+void list_time_spans(Viewer viewer, Lister *out);
