@@ -5,6 +5,7 @@
 
 #include "connector/topic.h"
 #include "engine/jobs/starts.h"
+#include "engine/times/removed.h"
 
 bool object_reads(const Object *reader, const Object *view) {
     if (!reader->runner || !definition_use_of(&reader->definition, view->definition.id)) return false;
@@ -27,45 +28,60 @@ static const int64_t *start_in(const Definition *old, uint64_t table) {
     return found;
 }
 
-static bool is_retained(const PlanTable *table, uint32_t partition, int64_t from, Timestamp earliest UNUSED,
-                        Error *err) {
-    const Feed *feed = reference_of(table)->feed;
+static bool is_retained(const Feed *feed, uint32_t partition, int64_t from, Error *err) {
     int64_t start = topic_extent(feed->topic, partition).start;
     if (start <= from) return true;
     error_set(err, ERR_NOT_NOW,
               "the history is gone: retention has removed offsets %" PRId64 " to %" PRId64
               " of \"%s\", partition %" PRIu32,
               from, start - 1, excerpt(feed->name).text, partition);
-    return error_hint(err, "Restate a later period with 'restate-from', or start again from what is kept with "
-                           "'scan.startup.mode' = 'earliest-offset'.");
+    return error_hint(err, "Start again from what is kept with 'scan.startup.mode' = 'earliest-offset'.");
 }
 
-static bool source_has_history(const Definition *old, const PlanTable *table, const Settings *options, Start *start,
-                               Timestamp earliest, Error *err) {
+typedef struct {
+    bool any;
+    Timestamp latest; /* event time of what is gone */
+} Loss;
+
+/* `err` also tells of a loss. */
+static bool find_loss(const Definition *old, const PlanSource *source, const Zone *zone, const Settings *options,
+                      Start *start, Loss *loss, Error *err) {
     int mode;
+    const Feed *feed = reference_of(source->table)->feed;
     const int64_t *began = start_in(old, start->table);
-    if (!start_find(table, options, start->offsets, &mode, err)) return false;
+    if (!start_find(source->table, options, start->offsets, &mode, err)) return false;
     bool accepts_loss = options && settings_find(options, "scan.startup.mode") && mode != START_LATEST;
     for (uint32_t i = 0; began && !accepts_loss && i < start->count; i++) {
-        if (!is_retained(table, i, began[i], earliest, err)) return false;
-        int64_t kept = topic_extent(reference_of(table)->feed->topic, i).start;
-        if (mode == START_LATEST || !options) start->offsets[i] = MAX(began[i], kept);
+        if (!is_retained(feed, i, began[i], err)) {
+            Timestamp latest = removed_latest(source, zone, i);
+            *loss = (Loss){true, MAX(loss->latest, latest)};
+        }
+        if (mode == START_LATEST || !options) start->offsets[i] = MAX(began[i], topic_extent(feed->topic, i).start);
     }
     return true;
 }
 
 bool history_allows(const Definition *old, const Plan *plan, const Settings *options, Start starts[],
-                    Timestamp earliest, Error *err) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < plan->source_count; i++) {
-        const PlanTable *table = plan->sources[i]->table;
+                    Restatement *restatement, const Shape *shape, Error *err) {
+    for (size_t i = 0; i < plan->source_count; i++) {
         if (!starts[i].count) continue;
-        Hub *hub = reference_of(table)->feed->hub;
+        const PlanSource *source = plan->sources[i];
+        Hub *hub = reference_of(source->table)->feed->hub;
+        Loss loss = {.latest = TIME_BEGINNING};
         hub_lock(hub);
-        ok = source_has_history(old, table, options, &starts[i], earliest, err);
+        bool ok = find_loss(old, source, plan->zone, options, &starts[i], &loss, err);
         hub_unlock(hub);
+        if (!ok || (loss.any && !restatement)) return false;
+        if (loss.any) restatement_note_loss(restatement, plan, shape, source, loss.latest);
     }
-    return ok;
+    return !restatement || restatement_outlives_loss(restatement, shape, plan->zone, err);
+}
+
+void history_inherit(const Definition *old, Definition *new) {
+    for (Start *start = new->starts; start < new->starts + new->start_count; start++) {
+        const int64_t *began = start_in(old, start->table);
+        for (size_t i = 0; began && i < start->count; i++) start->offsets[i] = MIN(start->offsets[i], began[i]);
+    }
 }
 
 static bool replan(Binding *binding, const Object *dependent, Definition *out, const Plan **plan, Error *err) {
@@ -80,7 +96,7 @@ static bool replan(Binding *binding, const Object *dependent, Definition *out, c
     hub_lock(&binding->database->hub);
     bool ok = starts_find(arena, *plan, NULL, out, err);
     hub_unlock(&binding->database->hub);
-    return ok && history_allows(&dependent->definition, *plan, NULL, out->starts, TIME_BEGINNING, err);
+    return ok && history_allows(&dependent->definition, *plan, NULL, out->starts, NULL, NULL, err);
 }
 
 Binding *dependent_replan(Database *database, const Object *dependent, const Object *input, Str input_shape,

@@ -133,6 +133,7 @@ static bool prepare_switch(Rebuild *self, const Object *view) {
     definition->owner = view->definition.owner;
     definition->paused = view->definition.paused;
     definition->column_comments = view->definition.column_comments;
+    if (self->restatement.is_limited) history_inherit(&view->definition, definition);
     if (!dependents_allow(self->database, view, definition->shape, &self->failure)) return false;
     EACH_OBJECT(reader, &self->database->directory) {
         if (!object_reads(reader, view)) continue;
@@ -154,6 +155,8 @@ static bool begin_switch(Rebuild *self, const Object *view) {
     if (!self->before.table && (self->restatement.is_limited || self->only_proposes))
         return error_set(&self->failure, ERR_NOT_NOW,
                          "the view has no rows to compare with, since its job could not be opened");
+    if (!restatement_may_take_over(&self->restatement, &self->before, &self->shadow->contents, &self->failure))
+        return false;
     if (!self->only_proposes && !prepare_switch(self, view)) return false;
     self->phase = SWITCHING;
     self->database->switching = !self->only_proposes;
@@ -271,6 +274,16 @@ static void act(Waiter *waiter) {
     }
 }
 
+/* So that a restatement which has no chance is refused before it is computed. */
+static bool may_take_over_now(const Rebuild *self, const Object *view, Error *err) {
+    hub_lock(hub_of(self));
+    const Contents *old = feed_contents(view->feed);
+    bool ok = !old ||
+              restatement_may_take_over(&self->restatement, old, &(Contents){self->shape, .watermark = TIME_END}, err);
+    hub_unlock(hub_of(self));
+    return ok;
+}
+
 static bool check_replacement(Rebuild *self, const Object *view, const Replacement *replacement, Error *err) {
     const Plan *plan = replacement->plan;
     if (!replacement->options) return true;
@@ -281,7 +294,8 @@ static bool check_replacement(Rebuild *self, const Object *view, const Replaceme
         return error_hint(err, "To compare the values, give the new query the old one's columns and types.");
     }
     return history_allows(&view->definition, plan, replacement->options, replacement->definition->starts,
-                          self->restatement.earliest, err) &&
+                          &self->restatement, self->shape, err) &&
+           may_take_over_now(self, view, err) &&
            dependents_allow(self->database, view, replacement->definition->shape, err);
 }
 
