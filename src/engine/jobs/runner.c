@@ -132,7 +132,7 @@ static void act(Waiter *waiter) {
     hub_unlock(hub);
     Database *database = runner->database;
     Object *object = is_over || retries ? directory_find_id(&database->directory, runner->definition.id) : NULL;
-    if (object && object->runner == runner && !database->closing)
+    if (object && object->runner == runner)
         restart(database, object);
     else if (is_over)
         free_runner(runner);
