@@ -2,6 +2,8 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/stored.h"
 #include "engine/catalog/amendment.h"
@@ -81,11 +83,19 @@ static void free_database(Database *database) {
     free(database);
 }
 
+/* Grants would mean little if any account could read the folder. One that the operator made stays as it is. */
+static bool make_private(const char *folder, Error *err) {
+    if (access(folder, F_OK) == 0) return true;
+    return make_folders(disk_system(), folder, err) &&
+           (chmod(folder, S_IRWXU) == 0 || error_system(err, "cannot make %s private", folder));
+}
+
 Database *database_open(const DatabaseConfig *config, Error *err) {
     Database *database = mem_zalloc(sizeof *database);
     *database = (Database){.config = *config, .sweeper = {start_sweep}, .sweeping = {sweep}};
     const char *folder = database->config.folder = arena_str(&database->arena, str_of(config->folder)).data;
-    if (!folder_may_be_used(&database->arena, disk_system(), folder, &data_folder_kind, err)) {
+    if (!folder_may_be_used(&database->arena, disk_system(), folder, &data_folder_kind, err) ||
+        !make_private(folder, err)) {
         arena_free(&database->arena);
         free(database);
         return NULL;
