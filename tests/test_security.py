@@ -227,3 +227,21 @@ def test_weir_user_changes_a_stopped_server(weir, server):
 def test_weir_user_makes_no_folder_to_list(weir, tmp_path):
     assert weir("user", "list", cwd=tmp_path).code == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_keeps_the_reference_to_a_secret_and_never_its_value(serve, tmp_path):
+    (tmp_path / "sesame.csv").write_text("7\n")
+    (tmp_path / "secret").write_text(f"{tmp_path}/sesame.csv\r\n")
+    references = {"a": "${env:WHERE}", "b": f"${{file:{tmp_path}/secret}}"}
+    table = "CREATE TABLE {} (n INT) WITH ('connector' = 'filesystem', 'format' = '${{FORMAT}}', 'path' = '{}');"
+    init = "".join(table.format(*pair) for pair in references.items())
+    server = serve("--set", "FORMAT=csv", init=init, env={"WHERE": tmp_path / "sesame.csv"})
+    for name, reference in references.items():
+        assert server.sql(f"SELECT * FROM {name}") == [(7,)]
+        assert reference in server.sql(f"SHOW CREATE TABLE {name}")[0][0]
+    (tmp_path / "sesame.csv").unlink()
+    with pytest.raises(psycopg.Error, match="env:WHERE") as caught:
+        server.sql("SELECT * FROM a")
+    server.stop()
+    assert "sesame" not in str(caught.value) + server.stderr()
+    assert not any(b"sesame" in path.read_bytes() for path in server.data_dir.rglob("*") if path.is_file())
