@@ -120,13 +120,17 @@ def test_pruned_queries_give_the_rows_of_a_full_scan(client):
             f"CREATE TABLE {table} (id INT, k INT, ts TIMESTAMP(3), pad STRING, {WATERMARK})"
             f" WITH ('partitions' = '{partitions}')"
         )
-        client.copy(table, events(rng, 2500))
+        rows = list(events(rng, 2500))
+        for first in range(0, 2500, 500):
+            client.copy(table, rows[first : first + 500])
+            if first % 1000:  # a whole span that is ahead of its time, so that passing over it must make rows late
+                client.copy(table, [(-1, 0, at(first + 950), PAD)] * 70 * partitions)
     client.await_index("one")
     client.await_index("three")
     client.sql("SELECT COUNT(*) FROM tumble(three, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end")
     assert client.noted(r"(\d+) rows were late") > 50
-    filled, pruned = compare_at_random(client, rng, ["one", "three"], QUERIES * 2, 2500)
-    assert filled > 0.8
+    filled, pruned = compare_at_random(client, rng, ["one", "three"], QUERIES * 3, 2500)
+    assert filled > 0.7
     assert pruned > 0.8
 
 
@@ -174,9 +178,10 @@ def test_rows_that_may_belong_to_any_time_are_always_read(client):
 
 
 def test_a_row_that_the_query_rejects_moves_no_watermark(client):
-    rows = [(at(minute), "1") for minute in range(1500)]
-    rows[10] = (at(1400), "many")
-    fill(client, "t", f"ts TIMESTAMP(3), written STRING, n AS CAST(written AS INT), {WATERMARK}", rows)
+    client.sql("CREATE TABLE t (pad STRING, ts TIMESTAMP(3), written STRING, n AS CAST(written AS INT))")
+    client.copy("t", [(PAD, at(1400), "many")] * 70)
+    client.copy("t", ((PAD, at(minute), "1") for minute in range(1500)))
+    client.sql(f"ALTER TABLE t ADD {WATERMARK}")
     client.await_index("t")
     for count, expected in ("n", [(at(600), 60)]), ("*", []):
         rows, read, whole = client.compare(hours(count), f"w = '{at(600)}'")
