@@ -129,9 +129,12 @@ def test_pruned_queries_give_the_rows_of_a_full_scan(client):
     client.await_index("three")
     client.sql("SELECT COUNT(*) FROM tumble(three, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end")
     assert client.noted(r"(\d+) rows were late") > 50
-    filled, pruned = compare_at_random(client, rng, ["one", "three"], QUERIES * 3, 2500)
+    filled, pruned = compare_at_random(client, rng, ["one", "three"], QUERIES * 2, 2500)
     assert filled > 0.7
     assert pruned > 0.8
+    for query in QUERIES[4:8]:
+        for table in "one", "three":
+            client.compare(query.format(t=table), f"ts BETWEEN '{at(1100)}' AND '{at(1200)}'")
 
 
 def test_queries_of_views_give_the_rows_of_a_full_scan(client):
