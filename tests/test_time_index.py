@@ -121,10 +121,10 @@ def test_pruned_queries_give_the_rows_of_a_full_scan(client):
             f" WITH ('partitions' = '{partitions}')"
         )
         rows = list(events(rng, 2500))
-        for first in range(0, 2500, 500):
-            client.copy(table, rows[first : first + 500])
-            if first % 1000:  # a whole span that is ahead of its time, so that passing over it must make rows late
-                client.copy(table, [(-1, 0, at(first + 950), PAD)] * 70 * partitions)
+        for first in range(0, 2500, 330):  # each copy ends in a batch that makes a span
+            client.copy(table, rows[first : first + 330])
+            if first in (660, 1650):  # a span that is ahead of its time, and makes rows late even if it is skipped
+                client.copy(table, [(-1, 0, at(first + 650), PAD)] * 70 * partitions)
     client.await_index("one")
     client.await_index("three")
     client.sql("SELECT COUNT(*) FROM tumble(three, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end")
