@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { ALIGNMENT = 16, FIRST_BLOCK = 8 << 10, LARGEST_USUAL_BLOCK = 1 << 20 };
+enum { ALIGNMENT = 16, FIRST_BLOCK = 8 << 10, SNUG_BLOCK = 1 << 10, LARGEST_USUAL_BLOCK = 1 << 20 };
 
 struct ArenaBlock {
     ArenaBlock *previous;
@@ -40,7 +40,8 @@ static void open_block(Arena *arena, size_t size) {
     ArenaBlock *block = take_spare(arena, size);
     if (!block) {
         size_t usual = arena->block ? MIN(2 * arena->block->size, LARGEST_USUAL_BLOCK) : FIRST_BLOCK;
-        size = MAX(aligned(size + size / 8), usual);
+        if (arena->snug) usual = aligned(MIN(SNUG_BLOCK + arena_size(arena) / 16, LARGEST_USUAL_BLOCK));
+        size = MAX(arena->snug ? size : aligned(size + size / 8), usual);
         block = mem_alloc(sizeof *block + size);
         block->size = size;
         ASAN_POISON_MEMORY_REGION(block->data, size);

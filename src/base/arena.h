@@ -11,6 +11,7 @@ typedef struct {
     char *next, *end;
     ArenaBlock *block, *spare;
     ArenaCleanup *cleanups;
+    bool snug; /* it grows in small blocks: for what lasts long, and comes by the hundred */
 } Arena;
 
 typedef struct {

@@ -4,6 +4,8 @@
 
 #include "base/hash.h"
 
+enum { FEW = 8 };
+
 struct NameSlot {
     Str name;
     size_t number;
@@ -34,9 +36,9 @@ static void insert(const NameIndex *index, NameSlot *table, uint32_t hash, Str n
         *slot = (NameSlot){.name = name, .number = index->count, .hash = hash, .taken = true};
 }
 
-void name_index_add(NameIndex *index, Str name) {
+static void add_hashed(NameIndex *index, Str name) {
     if (2 * index->count >= index->capacity) {
-        size_t capacity = MAX(8, 2 * index->capacity);
+        size_t capacity = MAX(4 * (size_t)FEW, 2 * index->capacity);
         index->exact = grown(index, index->exact, capacity);
         index->folded = grown(index, index->folded, capacity);
         index->capacity = capacity;
@@ -46,8 +48,27 @@ void name_index_add(NameIndex *index, Str name) {
     index->count++;
 }
 
+void name_index_add(NameIndex *index, Str name) {
+    if (index->count < FEW) {
+        if (!index->few) index->few = ARENA_RAW(index->arena, Str, FEW);
+        index->few[index->count++] = name;
+        return;
+    }
+    if (!index->capacity)
+        for (index->count = 0; index->count < FEW;) add_hashed(index, index->few[index->count]);
+    add_hashed(index, name);
+}
+
+static NameMatch find_among_few(const NameIndex *index, Str name, NameFit fit) {
+    NameMatch match = {0};
+    for (size_t i = index->count; i-- > 0;)
+        if (fit == NAME_EXACT ? str_equal(index->few[i], name) : str_equal_nocase(index->few[i], name))
+            match = (NameMatch){fit, i, match.fit != NAME_ABSENT};
+    return match.fit || fit != NAME_EXACT ? match : find_among_few(index, name, NAME_OTHER_CASE);
+}
+
 NameMatch name_index_find(const NameIndex *index, Str name) {
-    if (!index->count) return (NameMatch){0};
+    if (!index->capacity) return find_among_few(index, name, NAME_EXACT);
     const NameSlot *slot = probe(index->exact, index->capacity, (uint32_t)hash_bytes(name), name, str_equal);
     if (slot->taken) return (NameMatch){NAME_EXACT, slot->number, slot->repeated};
     slot = probe(index->folded, index->capacity, (uint32_t)str_hash_nocase(name), name, str_equal_nocase);

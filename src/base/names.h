@@ -8,7 +8,8 @@ typedef struct NameSlot NameSlot;
 
 typedef struct {
     Arena *arena;
-    NameSlot *exact, *folded; /* two hash tables */
+    Str *few;                 /* the names themselves, until there are more than a few */
+    NameSlot *exact, *folded; /* and from then on, two hash tables */
     size_t capacity, count;
 } NameIndex;
 

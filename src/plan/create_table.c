@@ -98,6 +98,6 @@ CatalogEntry *plan_table_entry(Planning *planning, const Statement *create, AstN
     if (definition->like.count && !table_inherit(planning, definition, &table->settings, err)) return NULL;
     if (!set_stored_columns(arena, definition, table, err) || !set_keys(arena, definition, table, err)) return NULL;
     /* Planning a scan finds the mistakes in computed columns and the watermark now, before any query. */
-    if (!plan_table_scan(planning, entry, &(AstHints){0}, name.position, err)) return NULL;
+    if (!planning->is_recalled && !plan_table_scan(planning, entry, &(AstHints){0}, name.position, err)) return NULL;
     return planning->tables.check_table(planning->tables.context, table, err) ? entry : NULL;
 }

@@ -149,6 +149,12 @@ CatalogEntry *planner_define_table(Planner *planner, const Statement *create, Er
                             err);
 }
 
+CatalogEntry *planner_recall_table(Planner *planner, const Statement *create, Error *err) {
+    Planning planning = begin_statement(planner);
+    planning.is_recalled = true;
+    return plan_table_entry(&planning, create, create->name.items[create->name.count - 1], NULL, err);
+}
+
 bool planner_inherit(Planner *planner, Statement *create, Error *err) {
     Planning planning = begin_statement(planner);
     bool ok = table_inherit(&planning, &create->table, &create->settings, err);

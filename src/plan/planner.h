@@ -33,7 +33,8 @@ const Plan *planner_combine(Planner *planner, const Plan *const plans[], size_t 
 void planner_use_catalog(Planner *planner, CatalogService service);
 /* Checks a CREATE TABLE, and does not run its AS query. */
 CatalogEntry *planner_define_table(Planner *planner, const Statement *create, Error *err);
-bool planner_inherit(Planner *planner, Statement *create, Error *err); /* works its LIKE into it */
+CatalogEntry *planner_recall_table(Planner *planner, const Statement *create, Error *err); /* one that passed that */
+bool planner_inherit(Planner *planner, Statement *create, Error *err);                     /* works its LIKE into it */
 const Type *planner_view_row(Planner *planner, const Statement *create, Error *err);
 /* Plans a CREATE MATERIALIZED VIEW into `sink`, whose `stored` and `view` it sets. */
 const Plan *planner_materialize(Planner *planner, const Statement *create, PlanTable *sink, Error *err);

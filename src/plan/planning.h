@@ -19,6 +19,7 @@ typedef struct {
     Routines *routines;
     TableService tables;
     bool show_changes;        /* a bare SELECT gives its changes, not its final table */
+    bool is_recalled;         /* the statement is a CREATE TABLE that has been checked before */
     size_t statement;         /* its number, from 1 */
     const WithFrame *with;    /* the innermost WITH in sight */
     const AstHints *hints;    /* of the SELECT whose FROM is being planned */

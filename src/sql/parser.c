@@ -17,8 +17,11 @@ static Script parse_script(Parser *p) {
 
 bool sql_parse_script(Arena *arena, Str sql, Script *out, Error *err) {
     Parser p;
-    cursor_start(&p, arena, sql, err);
+    Arena tokens = {0};
+    cursor_start(&p, &tokens, sql, err);
+    p.arena = arena;
     *out = parse_script(&p);
+    arena_free(&tokens);
     return !p.failed;
 }
 

@@ -141,7 +141,7 @@ static bool recover(Snapshots *self, Arena *arena, Pool *pool, Image *latest, Er
 
 Snapshots *snapshots_open(Disk *disk, const char *folder, Pool *pool, Image *latest, Error *err) {
     Snapshots *self = mem_alloc(sizeof *self);
-    *self = (Snapshots){.disk = disk, .next_number = 1};
+    *self = (Snapshots){.arena.snug = true, .disk = disk, .next_number = 1};
     self->folder = arena_str(&self->arena, str_of(folder)).data;
     self->index_path = page_index_path(&self->arena, folder);
     *latest = (Image){0};

@@ -110,7 +110,7 @@ static bool define_materialized(Binding *binding, Reference *reference, const Ob
 
 static bool define_table(Binding *binding, Reference *reference, const Statement *create, Error *err) {
     binding->defining = &reference->use;
-    reference->entry = planner_define_table(binding->planner, create, err);
+    reference->entry = planner_recall_table(binding->planner, create, err);
     binding->defining = NULL;
     if (!reference->entry) return false;
     PlanTable *table = (PlanTable *)reference->entry->table;
@@ -232,9 +232,9 @@ static CatalogEntry *get_entry(void *context, const AstNames *path, bool direct,
     return reference ? reference->entry : NULL;
 }
 
-Binding *binding_new(Database *database, const Settings *settings) {
-    Binding *binding = mem_zalloc(sizeof *binding);
-    binding->database = database;
+static Binding *binding_from(Binding start, const Settings *settings) {
+    Binding *binding = mem_alloc(sizeof *binding);
+    *binding = start;
     binding->planner = planner_new(&binding->arena, table_service_of(binding));
     planner_use_catalog(binding->planner, (CatalogService){binding, get_entry});
     for (size_t i = 0; i < settings->count; i++) {
@@ -242,6 +242,15 @@ Binding *binding_new(Database *database, const Settings *settings) {
         planner_take(binding->planner, &set, &(Planned){0}, &(Error){0}); /* each was checked when it was given */
     }
     return binding;
+}
+
+Binding *binding_new(Database *database, const Settings *settings) {
+    return binding_from((Binding){.database = database}, settings);
+}
+
+Binding *binding_new_frozen(Database *database, const Definition *frozen) {
+    return binding_from((Binding){{.snug = true}, database, .frozen = frozen, .live = true, .lasting = true},
+                        &frozen->settings);
 }
 
 void binding_free(Binding *binding) {

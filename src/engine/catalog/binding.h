@@ -41,6 +41,7 @@ typedef struct {
 
 /* `settings` are those that SET has given. */
 Binding *binding_new(Database *database, const Settings *settings);
+Binding *binding_new_frozen(Database *database, const Definition *frozen); /* which must last until it is planned */
 void binding_free(Binding *binding);
 
 bool binding_parse(Binding *binding, Str sql, Error *err); /* copies one statement, and declares the routines in it */

@@ -54,12 +54,13 @@ Object *directory_get(const Directory *directory, Namespace space, const AstName
 }
 
 Object *directory_put(Directory *directory, Str stored, Error *err) {
-    Arena arena = {0};
+    Arena arena = {.snug = true};
     Definition definition;
     Shape *shape = NULL;
     if (!definition_decode(&arena, arena_str(&arena, stored), &definition, err) ||
         (definition.shape.len && !(shape = shape_new(definition.shape)) &&
-         !error_set(err, ERR_DAMAGED, "the catalog's columns of \"%s\" make no sense", excerpt(definition.name).text))) {
+         !error_set(err, ERR_DAMAGED, "the catalog's columns of \"%s\" make no sense",
+                    excerpt(definition.name).text))) {
         arena_free(&arena);
         return NULL;
     }

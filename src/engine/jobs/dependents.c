@@ -86,8 +86,6 @@ void history_inherit(const Definition *old, Definition *new) {
 
 static bool replan(Binding *binding, const Object *dependent, Definition *out, const Plan **plan, Error *err) {
     Arena *arena = &binding->arena;
-    binding->frozen = out;
-    binding->live = binding->lasting = true;
     if (!binding_parse(binding, out->sql, err) || !(*plan = binding_plan_view(binding, err))) return false;
     if (!rows_match((*plan)->sink->stored, dependent->shape->rows.row))
         return error_set(err, ERR_TYPE, "it would have other columns");
@@ -102,7 +100,7 @@ static bool replan(Binding *binding, const Object *dependent, Definition *out, c
 Binding *dependent_replan(Database *database, const Object *dependent, const Object *input, Str input_shape,
                           Definition *out, const Plan **plan, Error *err) {
     *out = dependent->definition;
-    Binding *binding = binding_new(database, &out->settings);
+    Binding *binding = binding_new_frozen(database, out);
     out->uses = arena_copy(&binding->arena, out->uses, out->use_count * sizeof(ObjectUse));
     for (ObjectUse *use = out->uses; use < out->uses + out->use_count; use++) {
         const Object *used = directory_find_id(&database->directory, use->id);

@@ -150,8 +150,7 @@ static void add_output(Runner *runner, Feed *feed) {
 
 static bool make_plan(Runner *runner, Error *err) {
     Binding *binding = runner->binding;
-    const Definition *definition = binding->frozen = &runner->definition;
-    binding->live = binding->lasting = true;
+    const Definition *definition = &runner->definition;
     if (!binding_parse(binding, definition->sql, err)) return false;
     const Plan *plan = runner->view ? binding_plan_view(binding, err) : binding_plan(binding, err);
     if (!plan) return false;
@@ -192,12 +191,13 @@ Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
     Arena scratch = {0};
     Error err;
     definition_decode(&scratch, stored, &runner->definition, &err);
-    runner->binding = binding_new(database, &runner->definition.settings);
+    runner->binding = binding_new_frozen(database, &runner->definition);
     arena_free(&scratch);
     Arena *arena = &runner->binding->arena;
     definition_decode(arena, arena_str(arena, stored), &runner->definition, &err);
     runner->database = database;
     runner->waiter.act = act;
+    runner->arena.snug = true;
     runner->control.stop_signal = -1;
     runner->shadow = shadow;
     runner->pausing = runner->definition.paused && !shadow;
@@ -206,7 +206,9 @@ Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
     runner->due = TIME_NEVER;
     if (view) {
         runner->view = feed_hold(view);
-        runner->shape = shape_new(runner->definition.shape);
+        Shape *current = directory_find_id(&database->directory, runner->definition.id)->shape;
+        runner->shape = str_equal(current->stored, runner->definition.shape) ? shape_hold(current)
+                                                                             : shape_new(runner->definition.shape);
         add_output(runner, view);
     }
     bool planned = make_plan(runner, &err);

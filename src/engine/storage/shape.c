@@ -59,7 +59,8 @@ static ColumnTrait read_trait(Arena *arena, ByteReader *in, const ColumnTrait ea
     window.zone = zone.len ? zone_find(zone, &(Error){0}) : NULL;
     in->failed |= zone.len && !window.zone;
     for (size_t i = 0; i < count; i++)
-        if (earlier[i].window && windows_agree(earlier[i].window, &window)) return (ColumnTrait){role, earlier[i].window};
+        if (earlier[i].window && windows_agree(earlier[i].window, &window))
+            return (ColumnTrait){role, earlier[i].window};
     return (ColumnTrait){role, arena_copy(arena, &window, sizeof window)};
 }
 
@@ -67,6 +68,7 @@ Shape *shape_new(Str stored) {
     Shape *shape = mem_zalloc(sizeof *shape);
     Arena *arena = &shape->arena;
     shape->holders = 1;
+    arena->snug = true;
     ByteReader in = {shape->stored = arena_str(arena, stored)};
     RowShape *rows = &shape->rows;
     rows->row = read_declared_type(arena, &in);
