@@ -58,11 +58,13 @@ typedef struct {
     int stop_signal;       /* a descriptor that is readable once `stopping` is set, or -1 */
 } JobControl;
 
+typedef struct Graph Graph;
+
 /* State that the job's owner keeps, and that goes into the job's snapshots. */
 typedef struct {
     void *context;
-    void (*save)(void *context, Image *image);
-    void (*restore)(void *context, ImageReader *reader);
+    void (*save)(void *context, Graph *graph, Image *image);
+    void (*restore)(void *context, Graph *graph, ImageReader *reader);
     void (*stored)(void *context); /* what was last saved or restored is safe, and no earlier state will be needed */
 } JobAnnex;
 
@@ -78,7 +80,7 @@ typedef struct {
     StandIns *stand_ins;     /* may be NULL */
     Sink *result;            /* if set, it gets the rows of a bare SELECT */
     JobAnnex annex;          /* may be zeroed */
-    bool strict; /* a row that an operator cannot use fails the job, whatever its table says */
+    bool strict;             /* a row that an operator cannot use fails the job, whatever its table says */
     bool hosted;             /* a server calls job_turn, and sees to syncs and micro-batches */
     size_t memory;           /* the most bytes of state; 0 for no limit */
     const char *memory_name; /* of the option that sets it; NULL for --memory */
@@ -96,7 +98,6 @@ bool job_run(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *
 
 /* The same in parts, for a caller that has other things to do. The clock's `wait` learns when a turn is next due. */
 typedef struct Job Job;
-typedef struct Graph Graph;
 
 Job *job_open(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err);
 bool job_turn(Job *job, bool *stepped, Error *err); /* at most one step. After a failure it can only be closed */

@@ -84,7 +84,7 @@ static void pin(Keeper *keeper) {
     keeper_save_sources(keeper->graph, &keeper->image.bytes);
     graph_save(keeper->graph, &keeper->image);
     const JobAnnex *annex = &keeper->graph->config->annex;
-    if (annex->save) annex->save(annex->context, &keeper->image);
+    if (annex->save) annex->save(annex->context, keeper->graph, &keeper->image);
     keeper->phase = KEEPER_PINNED;
     keeper->pinned_at = MAX(keeper->pinned_at, keeper->graph->runtime.now);
     keeper->busy_micros = 0;

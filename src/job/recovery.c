@@ -58,7 +58,7 @@ static void tell_of_left_out(const Graph *graph, const Reader *reader) {
 static bool catch_up(Keeper *keeper, Graph *graph, ImageReader *image, Timestamp now, Error *err) {
     const JobAnnex *annex = &graph->config->annex;
     graph_restore(graph, image);
-    if (annex->restore && !image->in.failed) annex->restore(annex->context, image);
+    if (annex->restore && !image->in.failed) annex->restore(annex->context, graph, image);
     if (!read_all(&image->in)) return store_malformed(keeper->store, "the snapshot", err);
     if (annex->stored) annex->stored(annex->context);
     image_free(&keeper->image);

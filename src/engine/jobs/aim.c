@@ -134,7 +134,7 @@ void runner_show(Runner *runner) {
 
 bool runner_aim(Runner *runner) {
     while (!runner_is_halted(runner)) {
-        if (runner->aimed && (!runner->job || !runner->whole || taps_have_more(&runner->host.taps))) return true;
+        if (runner->aimed && (!runner->whole || taps_have_more(&runner->host.taps))) return true;
         if (runner->aimed && runner->takes_late_rows) { /* it has them all, so one more step lets time go */
             runner->takes_late_rows = runner->whole = false;
             starts_note_judging(runner);

@@ -225,7 +225,7 @@ static void call_meeting(Rebuild *self, Runner *old) {
 static bool stands_still(const Runner *runner) {
     if (runner->busy || runner->leaving || runner->stop_at) return false;
     return runner->holding || runner_is_halted(runner) ||
-           (runner->stale && (runner->job || runner->fresh) && !taps_have_more(&runner->host.taps));
+           (runner->stale && (runner->job || runner->fresh || runner->asleep) && !taps_have_more(&runner->host.taps));
 }
 
 /* An old job that was started again meanwhile has missed the meeting. */

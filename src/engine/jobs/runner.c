@@ -95,14 +95,15 @@ static void remove_state(Task *task) {
 static bool needs_turn(Runner *runner) {
     if (runner->leaving) return runner->job;
     if (runner_is_halted(runner)) return false;
-    if (runner->pausing && !runner->job && (!runner->view || runner->fresh)) {
+    if (runner->pausing && !runner->job && (!runner->view || runner->fresh || runner->asleep)) {
         runner->paused = true;
         runner_drop_cuts(runner, true);
         database_alert_observers(runner->database);
         return false;
     }
-    if (runner->pausing || (!runner->job && !runner->fresh)) return true;
-    if (!runner->job && runner->stale) return false;
+    if (runner->pausing || (!runner->job && !runner->fresh && !runner->asleep)) return true;
+    if (runner->fresh && runner->stale) return false;
+    if (runner->asleep) runner->due = TIME_NEVER;
     return runner_aim(runner) || (runner->job && runner->aimed && !runner->holding &&
                                   (runner->watched.len || runner->due <= clock_now() || job_is_done(runner->job)));
 }
@@ -127,7 +128,8 @@ static void act(Waiter *waiter) {
     runner->busy = turns || removes;
     runner->task.run = removes ? remove_state : take_turn;
     Crew *crew = (removes || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
-    if (!runner->busy && runner->job && runner->aimed && !runner->holding) hub_alert_at(hub, waiter, runner->due);
+    if (!runner->busy && !runner_is_halted(runner) && runner->aimed && !runner->holding)
+        hub_alert_at(hub, waiter, runner->due);
     if (!runner->busy && runner->holding) database_alert_observers(runner->database);
     hub_unlock(hub);
     Database *database = runner->database;

@@ -43,6 +43,8 @@ struct Runner {
     int64_t turn_micros;
     Timestamp stepped_at;
     bool rests;
+    int64_t drowsy_micros; /* of quiet, after which it may sleep */
+    Timestamp slept_at;
 
     /* Under the hub's lock. */
     bool busy, again;
@@ -51,6 +53,7 @@ struct Runner {
     bool shown;    /* and has reached them */
     bool whole;    /* its last step ended at a commit boundary */
     bool finished; /* its input has ended */
+    bool asleep;   /* its job was closed for want of work, and is opened again when there is some */
     bool paused;
     bool pausing; /* it is to pause at the next boundary */
     bool stale;   /* it goes no further, and lets no cut pass */
@@ -95,7 +98,7 @@ void runner_drop_cuts(Runner *runner, bool passing);
 void runner_lift_bars(Runner *runner);
 void runner_show(Runner *runner);
 void runner_take_turn(Runner *runner, bool on_loop); /* without the lock */
-bool runner_turn_is_short(const Runner *runner);
+bool runner_turn_is_short(Runner *runner);
 bool runner_is_behind(const Runner *runner);
 void runner_join_feeds(Runner *runner);
 void runner_leave_feeds(Runner *runner);

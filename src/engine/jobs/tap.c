@@ -116,7 +116,8 @@ bool tap_check_retained(const Tap *tap, size_t partition, Error *err) {
     int64_t start = topic_extent(tap->feed->topic, (uint32_t)partition).start;
     if (tap->next[partition] >= start) return true;
     error_set(err, ERR_NOT_NOW,
-              "retention has removed offsets %" PRId64 " to %" PRId64 " of \"%s\", partition %zu, before they were read",
+              "retention has removed offsets %" PRId64 " to %" PRId64
+              " of \"%s\", partition %zu, before they were read",
               tap->next[partition], start - 1, excerpt(tap->feed->name).text, partition);
     return error_hint(err, "A reader may fall 1 GB behind retention, and no further.");
 }
@@ -194,8 +195,9 @@ static bool tap_restore(Source *source, Str saved, Pool *pool UNUSED, Error *err
     Tap *tap = (Tap *)source;
     ByteReader in = {saved};
     tap->seed_next = read_varint(&in);
-    for (size_t i = 0; i < tap->partition_count; i++) tap->limit[i] = tap->next[i] = (int64_t)read_varint(&in);
-    return read_all(&in) || error_set(err, ERR_DAMAGED, "a snapshot does not fit \"%s\"", excerpt(tap->feed->name).text);
+    for (size_t i = 0; i < tap->partition_count; i++) tap->next[i] = (int64_t)read_varint(&in);
+    return read_all(&in) ||
+           error_set(err, ERR_DAMAGED, "a snapshot does not fit \"%s\"", excerpt(tap->feed->name).text);
 }
 
 static const char *tap_name(const Source *source, size_t partition UNUSED) {

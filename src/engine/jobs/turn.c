@@ -10,6 +10,9 @@ enum {
     BEHIND_MICROS = 100 * MICROS_PER_MILLI,
     TICK_MICROS = MICROS_PER_SECOND,
     REST_MICROS = MICROS_PER_SECOND,
+    SLEEPER_BYTES = 1 << 20, /* of state, which is soon loaded again */
+    DROWSY_MICROS = 2 * MICROS_PER_SECOND,
+    NAP_MICROS = 300 * MICROS_PER_SECOND, /* a shorter sleep was not worth its snapshot */
     READ_BYTES = 1 << 20,
 };
 
@@ -25,8 +28,11 @@ static bool note_wait(Clock *clock, struct pollfd watched[], size_t count, Times
     return !runner->watched.len || clock_system()->wait(clock_system(), watched, count, TIME_BEGINNING, err);
 }
 
-static void save_annex(void *context, Image *image) {
+static void save_annex(void *context, Graph *graph, Image *image) {
     Runner *runner = context;
+    for (const Reader *reader = graph->intake.readers; reader < graph->intake.readers + graph->intake.reader_count;
+         reader++)
+        for (size_t i = 0; i < reader->partition_count; i++) put_i64(&image->bytes, reader->partitions[i].moved_at);
     taps_save(&runner->host.taps, image);
     if (!runner->view) return;
     hub_lock(&runner->database->hub);
@@ -36,8 +42,10 @@ static void save_annex(void *context, Image *image) {
 }
 
 /* A shadow's last snapshot is of the moment at which it took over. */
-static void restore_annex(void *context, ImageReader *reader) {
+static void restore_annex(void *context, Graph *graph, ImageReader *reader) {
     Runner *runner = context;
+    for (Reader *table = graph->intake.readers; table < graph->intake.readers + graph->intake.reader_count; table++)
+        for (size_t i = 0; i < table->partition_count; i++) table->partitions[i].moved_at = read_i64(&reader->in);
     taps_restore(&runner->host.taps, reader);
     if (!runner->view) return;
     contents_restore(&runner->contents, reader);
@@ -115,6 +123,9 @@ static bool catch_up_contents(Runner *runner, Error *err) {
 
 static bool open_job(Runner *runner, Error *err) {
     configure(runner);
+    if (runner->asleep && clock_now() - runner->slept_at < NAP_MICROS) runner->drowsy_micros *= 4;
+    runner->drowsy_micros = MAX(runner->drowsy_micros, DROWSY_MICROS);
+    contents_free(&runner->contents);
     if (runner->view) runner->contents = contents_new(runner->shape);
     Job *job = job_open(&runner->arena, runner->plan, &runner->config, &runner->stats, err);
     if (!job || (runner->view && !runner->shadow && !catch_up_contents(runner, err))) {
@@ -131,7 +142,7 @@ static bool open_job(Runner *runner, Error *err) {
     taps_settle(&runner->host.taps);
     runner->job = job;
     runner->whole = whole;
-    runner->fresh = false;
+    runner->fresh = runner->asleep = false;
     hub_unlock(&runner->database->hub);
     return true;
 }
@@ -142,6 +153,18 @@ static Timestamp tick_due(Runner *runner) {
     return ticks ? runner->stepped_at + TICK_MICROS : TIME_NEVER;
 }
 
+/* When a small job that waits for nothing but input may be closed. */
+static Timestamp sleep_due(Runner *runner) {
+    const Graph *graph = job_graph(runner->job);
+    bool may = runner->rests && runner->is_contained && runner->shown && runner->whole && !runner->shadow &&
+               !runner->holding && graph->runtime.alarm == TIME_NEVER;
+    for (size_t i = 0; may && i < graph->intake.reader_count; i++)
+        may = graph->intake.readers[i].dry_idle_at == TIME_NEVER && !graph->intake.readers[i].on_clock;
+    may =
+        may && graph_state_bytes(graph) + (runner->view ? row_table_bytes(runner->contents.table) : 0) <= SLEEPER_BYTES;
+    return may ? runner->stepped_at + runner->drowsy_micros : TIME_NEVER;
+}
+
 /* With the lock. */
 static void take_stock(Runner *runner) {
     const Intake *intake = &job_graph(runner->job)->intake;
@@ -149,6 +172,7 @@ static void take_stock(Runner *runner) {
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
         idle &= !reader->plan->watermark || MIN(reader_watermark(reader), reader->dry_watermark) == TIME_END;
     if (runner->view && !runner->shadow) runner->view->idle = idle;
+    runner->due = MIN(runner->due, sleep_due(runner));
     runner->due =
         MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
 }
@@ -210,28 +234,42 @@ static bool take_steps(Runner *runner, bool on_loop, Error *err) {
 /* With the lock, which it lets go of meanwhile. A view's last whole rows stay with its feed. */
 static bool close_job(Runner *runner, bool winds_up, Error *err) {
     Hub *hub = &runner->database->hub;
-    bool finished = winds_up && job_is_done(runner->job);
-    if (winds_up && runner->view && runner->contents.whole && (finished || runner->pausing)) runner_show(runner);
     if (runner->job) summary_update(&runner->summary, runner->job, &runner->host.taps);
     if (runner->view && runner->view->live == &runner->contents) feed_freeze(runner->view);
-    winds_up &= !runner->discarded || !runner->is_contained;
     hub_unlock(hub);
     bool ok = !winds_up || job_wind_up(runner->job, err);
     if (runner->job) job_close(runner->job);
     staged_clear(&runner->host.staged);
     arena_free(&runner->arena);
+    buf_free(&runner->watched);
     hub_lock(hub);
     if (runner->writer.write) log_abort(runner->writer.write);
     runner->writer.write = NULL;
     runner->job = NULL;
-    runner->watched.len = 0;
+    runner->due = TIME_NEVER;
+    database_note_garbage(runner->database);
+    return ok;
+}
+
+/* Likewise. */
+static bool halt(Runner *runner, bool winds_up, Error *err) {
+    bool finished = winds_up && job_is_done(runner->job), paused = runner->pausing && !finished;
+    if (winds_up && runner->view && runner->contents.whole && (finished || paused)) runner_show(runner);
+    bool ok = close_job(runner, winds_up && (!runner->discarded || !runner->is_contained), err);
     runner->finished = finished;
-    runner->paused = runner->pausing && !finished;
+    runner->paused = paused;
+    runner->asleep = false;
     if (runner->view && !runner->shadow) runner->view->idle = false;
     runner_lift_bars(runner);
     if (!runner->stale && !runner->leaving) runner_drop_cuts(runner, true);
     database_alert_observers(runner->database);
     return ok;
+}
+
+static bool fall_asleep(Runner *runner, Error *err) {
+    runner->slept_at = clock_now();
+    runner->asleep = close_job(runner, true, err);
+    return runner->asleep;
 }
 
 void runner_take_turn(Runner *runner, bool on_loop) {
@@ -240,14 +278,19 @@ void runner_take_turn(Runner *runner, bool on_loop) {
     bool ok = runner->job || open_job(runner, &err);
     hub_lock(hub);
     ok = ok && take_steps(runner, on_loop, &err);
-    bool closes = ok && wants_to_close(runner);
-    if (!ok) close_job(runner, false, &(Error){0});
-    if (closes && !on_loop) ok = close_job(runner, true, &err);
-    if (!ok) runner_fail(runner, &err);
-    if (runner->job && clock_elapsed() - runner->summary.made_at >= BEHIND_MICROS && !on_loop)
+    bool halts = ok && wants_to_close(runner);
+    if (halts && !on_loop)
+        ok = halt(runner, true, &err);
+    else if (ok && !on_loop && sleep_due(runner) <= clock_now() && !taps_have_more(&runner->host.taps))
+        ok = fall_asleep(runner, &err);
+    if (!ok) {
+        halt(runner, false, &(Error){0});
+        runner_fail(runner, &err);
+    }
+    if (runner->job && !on_loop && clock_elapsed() - runner->summary.made_at >= BEHIND_MICROS)
         summary_update(&runner->summary, runner->job, &runner->host.taps);
     runner->busy = false;
-    if (runner->again || closes || !runner->job) hub_alert(hub, &runner->waiter);
+    if (runner->again || halts || !runner->job) hub_alert(hub, &runner->waiter);
     if (runner->job && !runner->holding) hub_alert_at(hub, &runner->waiter, runner->due);
     BUF_EACH(int, descriptor, &runner->watched) hub_alert_on(hub, &runner->waiter, *descriptor);
     if (runner->holding) database_alert_observers(runner->database);
@@ -260,9 +303,10 @@ bool runner_is_behind(const Runner *runner) {
            (!runner->whole && clock_elapsed() - runner->aimed_at >= BEHIND_MICROS);
 }
 
-bool runner_turn_is_short(const Runner *runner) {
+bool runner_turn_is_short(Runner *runner) {
     return runner->job && runner->is_contained && runner->shown && runner->whole && !runner->shadow &&
            !runner->leaving && !runner->pausing && !job_is_done(runner->job) &&
+           (sleep_due(runner) > clock_now() || taps_have_more(&runner->host.taps)) &&
            runner->turn_micros < SHORT_TURN_MICROS && taps_backlog(&runner->host.taps) <= SHORT_TURN_RECORDS &&
            graph_state_bytes(job_graph(runner->job)) <= SHORT_TURN_STATE_BYTES;
 }

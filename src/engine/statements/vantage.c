@@ -99,7 +99,7 @@ static bool describe_halt(const Feed *feed, Buf *out) {
 
 static void describe_open_windows(const Feed *view, Buf *out) {
     Runner *runner = runner_of(view);
-    if (!view->idle || !runner || runner->busy || !runner->job) return;
+    if (!view->idle || !runner || runner->busy) return;
     const Summary *summary = runner_summary(runner);
     Timestamp due = summary_window_due(summary);
     if (summary->on_clock || !timestamp_in_range(due)) return;
