@@ -38,6 +38,15 @@ def test_a_connection_sees_each_of_its_inserts_through_a_chain_of_views(db):
         assert db("SELECT * FROM overall") == [(len(big), sum(big) if big else None)]
 
 
+def test_so_does_any_other_connection_while_the_view_keeps_up(server, db):
+    db(f"CREATE MATERIALIZED VIEW totals AS {TOTALS}; CREATE MATERIALIZED VIEW copied AS TABLE totals")
+    other = Client(server)
+    other("SET 'query.catch-up' = '1 min'")
+    for batch in range(1, 6):
+        db.sell(*[(f"shop {i}", 1, 0) for i in range(5000)])
+        assert other("SELECT n FROM copied WHERE shop = 'shop 4999'") == [(batch,)]
+
+
 def test_a_window_shows_when_the_watermark_closes_it_and_time_travels_to_the_next_view(db):
     db(f"""CREATE MATERIALIZED VIEW minutes AS {MINUTES};
            CREATE MATERIALIZED VIEW hours AS SELECT window_start, SUM(total) AS total

@@ -96,6 +96,18 @@ static bool has_news(const Runner *runner) {
     return false;
 }
 
+bool feed_is_current(const Feed *feed) {
+    BUF_EACH(Runner *, writer, &feed->writers) {
+        const Runner *runner = *writer;
+        if (runner->busy || runner->stale || runner_is_halted(runner) || !runner->shown || !runner->whole ||
+            taps_have_more(&runner->host.taps) || has_news(runner))
+            return false;
+        EACH_TAP(tap, &runner->host.taps)
+        if (tap->feed->reflects < runner->database->last_insert && !feed_is_current(tap->feed)) return false;
+    }
+    return true;
+}
+
 static bool needs_cut(const Runner *runner) {
     bool has_made_input = false;
     EACH_TAP(tap, &runner->host.taps) has_made_input |= tap->feed->writers.len > 0;

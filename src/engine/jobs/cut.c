@@ -46,9 +46,9 @@ static void set_mark(Mark *mark, uint64_t reflects) {
     feed->reflects = MAX(feed->reflects, reflects);
 }
 
-void cut_add_as_it_stands(Cut *cut, Feed *feed) {
+void cut_add_as_it_stands(Cut *cut, Feed *feed, bool wants_rows) {
     if (find_mark(cut, feed)) return;
-    BUF_PUSH(&cut->marks, Mark, {feed_hold(feed), .wants_rows = true});
+    BUF_PUSH(&cut->marks, Mark, {feed_hold(feed), .wants_rows = wants_rows});
     set_mark(find_mark(cut, feed), 0);
 }
 

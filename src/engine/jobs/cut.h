@@ -24,10 +24,10 @@ typedef struct {
     Buf waiters; /* Waiter *: alerted as marks are set */
 } Cut;
 
-Cut *cut_new(Hub *hub, Waiter *waiter);              /* which may be NULL */
-void cut_add(Cut *cut, Feed *feed, bool wants_rows); /* with all that it is made from */
-void cut_add_as_it_stands(Cut *cut, Feed *feed);     /* with its rows, however far behind those are */
-void cut_release(Cut *cut, Waiter *waiter);          /* the one that it was given, if any */
+Cut *cut_new(Hub *hub, Waiter *waiter);                           /* which may be NULL */
+void cut_add(Cut *cut, Feed *feed, bool wants_rows);              /* with all that it is made from */
+void cut_add_as_it_stands(Cut *cut, Feed *feed, bool wants_rows); /* however far behind it is */
+void cut_release(Cut *cut, Waiter *waiter);                       /* the one that it was given, if any */
 
 const Mark *cut_mark_of(const Cut *cut, const Feed *feed); /* or NULL */
 bool cut_is_complete(const Cut *cut);

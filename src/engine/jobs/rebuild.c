@@ -197,7 +197,7 @@ static int64_t records_behind(Runner *shadow) {
 
 /* If the old job has closed windows by finding a partition idle, the switch must not open them again. */
 static bool lags_in_idleness(Runner *shadow, Runner *old) {
-    if (runner_summary(shadow)->watermark >= runner_summary(old)->watermark) return false;
+    if (shadow->finished || runner_summary(shadow)->watermark >= runner_summary(old)->watermark) return false;
     BUF_EACH(PartitionSummary, ours, &shadow->summary.partitions)
         BUF_EACH(PartitionSummary, theirs, &old->summary.partitions)
             if (theirs->idle && !ours->idle && ours->may_idle && ours->partition == theirs->partition &&
@@ -228,13 +228,19 @@ static bool stands_still(const Runner *runner) {
            (runner->stale && (runner->job || runner->fresh || runner->asleep) && !taps_have_more(&runner->host.taps));
 }
 
-/* An old job that was started again meanwhile has missed the meeting. */
+static bool put_off_meeting(Rebuild *self, Runner *old) {
+    runner_go_on(self->shadow);
+    runner_go_on(old);
+    self->phase = CATCHING_UP;
+    return false;
+}
+
+/* An old job that was started again meanwhile has missed the meeting. Summaries are exact only once both stand still.
+ */
 static bool has_met(Rebuild *self, Runner *old) {
-    if (!old->stale && !old->stop_at && !old->holding && !runner_is_halted(old)) {
-        runner_go_on(self->shadow);
-        self->phase = CATCHING_UP;
-    }
-    if (self->phase != MEETING || !stands_still(self->shadow) || !stands_still(old)) return false;
+    if (!old->stale && !old->stop_at && !old->holding && !runner_is_halted(old)) return put_off_meeting(self, old);
+    if (!stands_still(self->shadow) || !stands_still(old)) return false;
+    if (clock_now() < self->patient_until && lags_in_idleness(self->shadow, old)) return put_off_meeting(self, old);
     old->holding = self->shadow->holding = true;
     if (old->contents.table) self->before = contents_pin(&old->contents);
     self->definition.job_since = topic_extent(old->view->topic, 0).end;

@@ -89,6 +89,7 @@ bool runner_take_cut(Runner *runner, Cut *cut);     /* false if it will not be p
 void runner_go_on(Runner *runner);
 /* A shadow that is holding takes over from the view's job, whose cuts it passes. */
 void runner_take_over(Runner *runner, Runner *old);
+bool feed_is_current(const Feed *feed); /* every job on the way to it has done all that there is to do */
 bool feed_stems_from(const Feed *feed, const Feed *origin); /* it is that, or some jobs make it from that */
 const Summary *runner_summary(Runner *runner);
 

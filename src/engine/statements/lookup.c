@@ -4,7 +4,6 @@
 #include "column/key.h"
 #include "column/number_text.h"
 #include "column/row.h"
-#include "engine/jobs/runner.h"
 #include "engine/statements/vantage.h"
 #include "plan/bind.h"
 
@@ -177,29 +176,80 @@ static Str encode_key(const Lookup *lookup, const Column parameters[], Arena *ar
     return buf_str(&key);
 }
 
-static void release_shape(void *shape) { shape_release(shape); }
+typedef struct {
+    Run run;
+    Lookup lookup; /* its own copy of what it needs */
+    Str key;
+    Vantage vantage;
+    bool has_looked;
+    uint64_t commit;
+    Batch rows;
+    size_t given;
+} LookingUp;
 
-Run *lookup_start(Session *session, const Lookup *lookup, const Column parameters[]) {
-    Feed *view = lookup->view;
-    if (session->held.lots.len) return NULL;
-    Reply *reply = reply_new(session, "SELECT", 0);
-    Arena *arena = &reply->run.arena;
+/* With the lock. */
+static bool look(LookingUp *self, Error *err) {
+    const Lookup *lookup = &self->lookup;
+    const Contents *contents = feed_contents(lookup->view);
+    Arena *arena = &self->run.arena;
     size_t width = lookup->row->field_count, row;
-    Str key = encode_key(lookup, parameters, arena), found = {0};
+    self->has_looked = true;
+    self->commit = lookup->view->commit;
+    if (contents->shape != lookup->shape && !shapes_share_rows(contents->shape, lookup->shape))
+        return error_set(err, ERR_CHANGED, "the view was given other columns while the query waited for it");
+    if (!self->key.len || !row_table_find(contents->table, self->key, &row)) return true;
+    Batch stored = row_table_read(contents->table, arena, lookup->read, row, 1);
+    Str found = *rows_encode(arena, &stored, lookup->columns, width);
+    self->rows = (Batch){1, columns_empty(arena, lookup->row, 1), width};
+    row_decode(arena, &found, self->rows.columns, width);
+    return true;
+}
 
-    hub_lock(view->hub);
-    bool answers = session_may_read_at_once(session, view) && !runner_is_halted(BUF_ITEMS(&view->writers, Runner *)[0]);
-    if (answers && key.len && row_table_find(feed_contents(view)->table, key, &row)) {
-        Batch stored = row_table_read(feed_contents(view)->table, arena, lookup->read, row, 1);
-        found = *rows_encode(arena, &stored, lookup->columns, width);
+static RunState reach(LookingUp *self, Error *err) {
+    Feed *view = self->lookup.view;
+    if (!self->has_looked && !self->vantage.cut && !session_may_read_at_once(self->run.session, view))
+        vantage_open(&self->vantage, &self->run, &self->lookup.view, 1, false);
+    RunState state = self->vantage.cut ? vantage_reach(&self->vantage, err) : RUN_DONE;
+    if (state != RUN_DONE) return state;
+    vantage_close(&self->vantage);
+    return self->has_looked || look(self, err) ? run_await_sync(&self->run, self->commit, err) : RUN_FAILED;
+}
+
+static RunState lookup_next(Run *run, size_t most, Batch *rows, Error *err) {
+    LookingUp *self = (LookingUp *)run;
+    if (self->given) return RUN_DONE;
+    hub_lock(&run->database->hub);
+    RunState state = reach(self, err);
+    hub_unlock(&run->database->hub);
+    if (state != RUN_DONE) return state;
+    vantage_give_notices(run->session, self->lookup.view, false);
+    return rows_give(&self->rows, &self->given, most, &run->arena, rows);
+}
+
+static bool lookup_close(Run *run) {
+    LookingUp *self = (LookingUp *)run;
+    if (self->vantage.cut) {
+        hub_lock(&run->database->hub);
+        vantage_close(&self->vantage);
+        hub_unlock(&run->database->hub);
     }
-    if (view->commit > log_synced(view->hub->log)) reply->commit = view->commit;
-    hub_unlock(view->hub);
+    release_view(&self->lookup);
+    return true;
+}
 
-    if (!answers) run_free(&reply->run);
-    if (!answers || !found.len) return answers ? &reply->run : NULL;
-    arena_defer(arena, release_shape, shape_hold(lookup->shape)); /* for the columns' types */
-    reply->rows = (Batch){1, columns_empty(arena, lookup->row, 1), width};
-    row_decode(arena, &found, reply->rows.columns, width);
-    return &reply->run;
+Run *lookup_start(Session *session, const Lookup *lookup, const Column parameters[], Error *err) {
+    static const RunType type = {lookup_next, run_always_cancels, lookup_close};
+    if (!session_commit_early(session, lookup->view, err)) return NULL;
+    LookingUp *self = run_new(session, &type, "SELECT", sizeof *self);
+    Arena *arena = &self->run.arena;
+    const Type *row = lookup->row, *read = lookup->read;
+    self->run.timeout = session->settings.limits.query_timeout;
+    self->lookup = (Lookup){lookup->id,
+                            feed_hold(lookup->view),
+                            shape_hold(lookup->shape),
+                            type_row(arena, row->fields, row->field_count),
+                            type_row(arena, read->fields, read->field_count),
+                            arena_copy(arena, lookup->columns, row->field_count * sizeof(size_t))};
+    self->key = encode_key(lookup, parameters, arena);
+    return &self->run;
 }

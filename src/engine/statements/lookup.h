@@ -11,5 +11,4 @@ typedef struct Lookup Lookup;
 const Lookup *lookup_match(Session *session, Arena *arena, const Statement *statement, const Type *types[]);
 bool lookup_still_holds(const Session *session, const Lookup *lookup); /* ask after any change to the catalog */
 const Type *lookup_row(const Lookup *lookup);
-Run *lookup_start(Session *session, const Lookup *lookup,
-                  const Column parameters[]); /* NULL if it would have to wait */
+Run *lookup_start(Session *session, const Lookup *lookup, const Column parameters[], Error *err);

@@ -172,8 +172,7 @@ static void catch_up(Kept *self, Session *session) {
 Run *run_start(Session *session, Prepared *prepared, const Column parameters[], Error *err) {
     Kept *self = (Kept *)prepared;
     catch_up(self, session);
-    Run *run = self->lookup ? lookup_start(session, self->lookup, parameters) : NULL;
-    if (run) return run;
+    if (self->lookup) return lookup_start(session, self->lookup, parameters, err);
     Compiled compiled = self->spare;
     self->spare = (Compiled){0};
     if (compiled.binding) return query_start(session, compiled.binding, compiled.plan, err);

@@ -155,7 +155,7 @@ static bool start_job(Query *self, Error *err) {
     self->working = ok;
     hub_unlock(hub);
     if (!ok) return false;
-    for (size_t i = 0; i < self->feed_count; i++) vantage_give_notices(self->run.session, self->feeds[i]);
+    for (size_t i = 0; i < self->feed_count; i++) vantage_give_notices(self->run.session, self->feeds[i], true);
     self->phase = RUNS;
     self->task.run = run_job;
     self->has_thread = needs_thread;
@@ -176,7 +176,7 @@ static bool open_vantage(Query *self, Error *err) {
     }
     hub_lock(hub_of(self));
     vantage_close(&self->vantage);
-    vantage_open(&self->vantage, &self->run, self->feeds, self->feed_count);
+    vantage_open(&self->vantage, &self->run, self->feeds, self->feed_count, true);
     hub_unlock(hub_of(self));
     self->phase = AWAITS_VANTAGE;
     return true;
@@ -184,8 +184,6 @@ static bool open_vantage(Query *self, Error *err) {
 
 /* A listing was made when the statement was planned, so it is made again. */
 static bool list_again(Query *self, Error *err) {
-    Session *session = self->run.session;
-    session->settled = MAX(session->wrote, session->floor);
     binding_list_again(self->binding);
     return open_vantage(self, err);
 }
@@ -288,8 +286,9 @@ static bool query_close(Run *run) {
 
 static bool await_jobs(Query *self, Error *err) {
     if (!session_commit_early(self->run.session, NULL, err)) return false;
-    const Session *session = self->run.session;
-    if (session->settled >= MAX(session->wrote, session->floor)) return open_vantage(self, err);
+    Session *session = self->run.session;
+    if (session->settled >= session->database->last_insert) return open_vantage(self, err);
+    session->settled = session->database->last_insert;
     hub_lock(hub_of(self));
     vantage_open_on_jobs(&self->vantage, &self->run);
     hub_unlock(hub_of(self));

@@ -11,7 +11,7 @@ Session *session_open(Database *database, const SessionConfig *config) {
     buf_put(&names, config->address);
     Principal who = {config->login, str_slice(buf_str(&names), 0, config->user.len),
                      str_from(buf_str(&names), config->user.len)};
-    *session = (Session){database, *config, who, .floor = database->last_insert};
+    *session = (Session){database, *config, who};
     LIST_INSERT_HEAD(&database->principals, &session->who, link);
     session_settings_reset(&session->settings);
     return session;

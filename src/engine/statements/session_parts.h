@@ -15,8 +15,7 @@ struct Session {
     Staged held;
     bool in_transaction, committed_early;
     uint64_t wrote;   /* its last commit, whose effect it must see */
-    uint64_t floor;   /* the last before it began, whose effect is worth a short wait */
-    uint64_t settled; /* the last that it has waited for every job to reflect */
+    uint64_t settled; /* the last commit that it has waited for every job to reflect */
     Setting note;     /* if it has a key: a value for the log, which goes with its next commit */
 };
 

@@ -6,6 +6,8 @@
 const Option limit_options[] = {
     {"query.timeout", OPTION_DURATION, offsetof(Limits, query_timeout), .fallback = "5 min",
      .help = "How long a query may keep its client waiting; 0 for ever."},
+    {"query.catch-up", OPTION_DURATION, offsetof(Limits, catch_up), .fallback = "1 s",
+     .help = "How long a query of one view waits for it to reflect other connections' commits."},
     {"query.memory", OPTION_SIZE, offsetof(Limits, query_memory), .fallback = "1 GB",
      .help = "The most state that a query may hold; 0 for any. Only an administrator may raise it."},
     {"job.memory", OPTION_SIZE, offsetof(Limits, job_memory), .fallback = "0",

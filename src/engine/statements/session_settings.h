@@ -7,7 +7,8 @@
 #include "base/zone.h"
 
 typedef struct {
-    int64_t query_timeout;            /* microseconds; 0 for none, as for the others */
+    int64_t query_timeout; /* microseconds; 0 for none, as for the others */
+    int64_t catch_up;
     int64_t query_memory, job_memory; /* bytes of state */
     bool counts_reads;
 } Limits;

@@ -184,7 +184,7 @@ Run *subscription_start(Session *session, Binding *binding, Error *err) {
     self->next = position;
     hub_lock(&session->database->hub);
     BUF_PUSH(&view->feed->followers, Waiter *, &self->run.waiter);
-    vantage_open(&self->vantage, &self->run, &view->feed, 1);
+    vantage_open(&self->vantage, &self->run, &view->feed, 1, true);
     hub_unlock(&session->database->hub);
     return &self->run;
 }

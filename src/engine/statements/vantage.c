@@ -4,37 +4,49 @@
 #include "column/time_text.h"
 #include "engine/jobs/runner.h"
 
-enum { GRACE_MICROS = MICROS_PER_SECOND };
+enum { LAG_MICROS = 10 * MICROS_PER_SECOND };
 
 static Runner *runner_of(const Feed *view) { return view->writers.len ? BUF_ITEMS(&view->writers, Runner *)[0] : NULL; }
 
-bool session_may_read_at_once(const Session *session, const Feed *view) {
-    return feed_contents(view) && !view->dropped && view->reflects >= MAX(session->wrote, session->floor);
+static bool has_own_commits(const Session *session, const Feed *feed) {
+    return !feed->dropped && (!feed_is_view(feed) || feed_contents(feed)) && feed->reflects >= session->wrote;
+}
+
+/* Waiting for a micro-batch would hurry it. */
+bool session_may_read_at_once(const Session *session, Feed *feed) {
+    uint64_t last = session->database->last_insert;
+    if (feed->reflects < last && feed_is_current(feed)) feed->reflects = last;
+    if (!has_own_commits(session, feed)) return false;
+    const Runner *runner = runner_of(feed);
+    return feed->reflects >= last || !session->settings.limits.catch_up ||
+           (runner && runner->plan && runner->plan->trigger_interval) || clock_now() < feed->lags_until;
 }
 
 static void take_as_they_stand(Vantage *vantage) {
     cut_release(vantage->cut, &vantage->run->waiter);
     vantage->cut = cut_new(&vantage->run->database->hub, &vantage->run->waiter);
     vantage->gives_up_at = TIME_NEVER;
-    for (size_t i = 0; i < vantage->feed_count; i++) cut_add_as_it_stands(vantage->cut, vantage->feeds[i]);
+    for (size_t i = 0; i < vantage->feed_count; i++)
+        cut_add_as_it_stands(vantage->cut, vantage->feeds[i], vantage->pins_rows);
 }
 
-void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count) {
-    *vantage = (Vantage){run, NULL, feeds, count, TIME_NEVER};
-    const Feed *only = count ? feeds[0] : NULL;
+static Timestamp end_of_patience(const Session *session) { return clock_now() + session->settings.limits.catch_up; }
+
+void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count, bool pins_rows) {
+    *vantage = (Vantage){run, NULL, feeds, count, pins_rows, TIME_NEVER};
+    Feed *only = count ? feeds[0] : NULL;
     for (size_t i = 1; i < count; i++) only = feeds[i] == only ? only : NULL;
     if (only && session_may_read_at_once(run->session, only)) {
         take_as_they_stand(vantage);
         return;
     }
-    if (only && (!feed_is_view(only) || feed_contents(only)) && only->reflects >= run->session->wrote)
-        vantage->gives_up_at = clock_now() + GRACE_MICROS;
+    if (only && has_own_commits(run->session, only)) vantage->gives_up_at = end_of_patience(run->session);
     vantage->cut = cut_new(&run->database->hub, &run->waiter);
-    for (size_t i = 0; i < count; i++) cut_add(vantage->cut, feeds[i], feed_is_view(feeds[i]));
+    for (size_t i = 0; i < count; i++) cut_add(vantage->cut, feeds[i], pins_rows && feed_is_view(feeds[i]));
 }
 
 void vantage_open_on_jobs(Vantage *vantage, Run *run) {
-    *vantage = (Vantage){run, cut_new(&run->database->hub, &run->waiter), NULL, 0, clock_now() + GRACE_MICROS};
+    *vantage = (Vantage){run, cut_new(&run->database->hub, &run->waiter), .gives_up_at = end_of_patience(run->session)};
     vantage->cut->wants_figures = true;
     EACH_OBJECT(object, &run->database->directory) {
         for (size_t i = 0; object->runner && i < object->runner->output_count; i++)
@@ -59,7 +71,7 @@ static RunState refuse_rowless(const Feed *view, Error *err) {
 RunState vantage_reach(Vantage *vantage, Error *err) {
     Run *run = vantage->run;
     if (!cut_is_complete(vantage->cut) && clock_now() >= vantage->gives_up_at) {
-        if (vantage->feed_count) run->session->floor = 0;
+        if (vantage->feed_count) vantage->feeds[0]->lags_until = clock_now() + LAG_MICROS;
         take_as_they_stand(vantage);
     }
     run->wake_at = vantage->gives_up_at;
@@ -69,7 +81,8 @@ RunState vantage_reach(Vantage *vantage, Error *err) {
         const Feed *feed = vantage->feeds[i];
         const Mark *mark = cut_mark_of(vantage->cut, feed);
         if (feed->dropped && !feed_refuse_dropped(feed, err)) return RUN_FAILED;
-        if (feed_is_view(feed) && !mark->version) return refuse_rowless(feed, err);
+        if (feed_is_view(feed) && !(vantage->pins_rows ? mark->version != NULL : feed_contents(feed) != NULL))
+            return refuse_rowless(feed, err);
         commit = MAX(commit, mark->commit);
     }
     run->wake_at = TIME_NEVER;
@@ -109,11 +122,11 @@ static void describe_open_windows(const Feed *view, Buf *out) {
     buf_puts(out, "; see weir.watermarks.");
 }
 
-void vantage_give_notices(const Session *session, const Feed *feed) {
+void vantage_give_notices(const Session *session, const Feed *feed, bool of_windows) {
     Buf sentence = {0};
     hub_lock(feed->hub);
     bool halted = describe_halt(feed, &sentence);
-    if (!halted && feed_is_view(feed)) describe_open_windows(feed, &sentence);
+    if (!halted && of_windows && feed_is_view(feed)) describe_open_windows(feed, &sentence);
     hub_unlock(feed->hub);
     if (sentence.len) session_notice(session, halted, "%s", buf_cstr(&sentence));
     buf_free(&sentence);

@@ -1,6 +1,6 @@
 /* vantage.h: the moment at which a session reads. It sees its own commits, and several feeds at a common one, however
- * long that takes. For commits from before it began it waits only briefly. A view that it reads by itself is otherwise
- * read as it stands. All of this needs the hub's lock, and a zeroed Vantage is closed. */
+ * long that takes. A single feed is given only a short time to reflect the commits of others, and is then read as it
+ * stands. All of this needs the hub's lock, and a zeroed Vantage is closed. */
 #pragma once
 
 #include "engine/jobs/cut.h"
@@ -11,15 +11,16 @@ typedef struct {
     Cut *cut;
     Feed *const *feeds;
     size_t feed_count;
+    bool pins_rows;        /* into the marks of views */
     Timestamp gives_up_at; /* on the cut, for the feeds as they stand */
 } Vantage;
 
-bool session_may_read_at_once(const Session *session, const Feed *view);
-void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count);
+bool session_may_read_at_once(const Session *session, Feed *feed);
+void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count, bool pins_rows);
 void vantage_open_on_jobs(Vantage *vantage, Run *run); /* a short wait for all that are running; it marks no feed */
-/* RUN_DONE once each feed has a mark, a view's has rows, and they are synced. */
+/* RUN_DONE once each feed has a mark, a view has rows, and they are synced. */
 RunState vantage_reach(Vantage *vantage, Error *err);
 void vantage_close(Vantage *vantage);
 
 /* Without the lock: tells the session of what keeps the feed from being current. */
-void vantage_give_notices(const Session *session, const Feed *feed);
+void vantage_give_notices(const Session *session, const Feed *feed, bool of_windows);

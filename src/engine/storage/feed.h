@@ -41,6 +41,7 @@ typedef struct {
     atomic_size_t next_partition; /* for records without a key */
     uint64_t commit;              /* that must be synced before it is shown */
     uint64_t reflects;            /* it shows the effect of every commit up to this one */
+    Timestamp lags_until;         /* a reader has given up waiting for that, so until then none tries */
 
     Buf writers;   /* Runner *: the jobs that write it */
     Buf followers; /* Waiter *: alerted when there is more to read */
