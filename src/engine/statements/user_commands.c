@@ -91,6 +91,7 @@ bool change_users(Command *command, Error *err) {
                            str_equal(statement->user.text, who->user);
     if (!is_own_password && !require_administrator(command->database, who, "change users and grants", (Span){0}, err))
         return false;
+    err->code = ERR_NONE;
     if (!check_user(command, err)) return !err->code;
     Buf saved = {.arena = &command->binding->arena};
     users_save(&command->database->users, &saved);
