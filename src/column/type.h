@@ -46,6 +46,7 @@ typedef struct Type Type;
 typedef struct {
     Str name;
     const Type *type;
+    bool unlisted; /* a table's column that * leaves out */
 } Field;
 
 struct Type {

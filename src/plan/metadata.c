@@ -53,3 +53,20 @@ bool metadata_bind(Planning *planning, const AstTableDefinition *definition, Pla
     source->read = type_row(arena, fields, width);
     return true;
 }
+
+static bool declares(const AstTableDefinition *definition, Str name) {
+    for (size_t i = 0; i < definition->column_count; i++)
+        if (str_equal_nocase(definition->columns[i].name.text, name)) return true;
+    return false;
+}
+
+void metadata_offer_place(Arena *arena, AstTableDefinition *definition, Str sql) {
+    for (size_t i = METADATA_PARTITION; i <= METADATA_OFFSET; i++) {
+        Str name = arena_printf(arena, "_%s", keys[i].name);
+        if (declares(definition, name) || !str_matches_nocase(arena_printf(arena, "*%s*", name.data), sql)) continue;
+        AstColumn *columns = ARENA_RAW(arena, AstColumn, definition->column_count + 1);
+        definition->columns = memcpy(columns, definition->columns, definition->column_count * sizeof(AstColumn));
+        columns[definition->column_count++] = (AstColumn){
+            AST_COLUMN_METADATA, {name}, keys[i].type, .unlisted = true, .metadata_key = {str_of(keys[i].name)}};
+    }
+}

@@ -13,16 +13,19 @@ struct WithFrame {
 
 const Type *row_with_aliases(Arena *arena, const Type *row, const AstNames *aliases, Error *err) {
     if (!aliases->count) return row;
-    if (aliases->count != row->field_count) {
+    size_t listed = 0;
+    for (size_t i = 0; i < row->field_count; i++) listed += !row->fields[i].unlisted;
+    if (aliases->count != listed) {
         error_at(err, ERR_TYPE, aliases->position, "the list has %zu name%s for %zu column%s", aliases->count,
-                 aliases->count == 1 ? "" : "s", row->field_count, row->field_count == 1 ? "" : "s");
+                 aliases->count == 1 ? "" : "s", listed, listed == 1 ? "" : "s");
         error_hint_columns(err, row);
         return NULL;
     }
     NameIndex names = {.arena = arena};
-    Field *fields = ARENA_ARRAY(arena, Field, row->field_count);
-    for (size_t i = 0; i < row->field_count; i++) {
-        AstName name = aliases->items[i];
+    Field *fields = arena_copy(arena, row->fields, row->field_count * sizeof(Field));
+    for (size_t i = 0, next = 0; i < row->field_count; i++) {
+        if (fields[i].unlisted) continue;
+        AstName name = aliases->items[next++];
         if (name_index_find(&names, name.text).fit == NAME_EXACT) {
             error_at(err, ERR_NAME, name.position, "column \"%s\" is listed twice", excerpt(name.text).text);
             return NULL;

@@ -83,7 +83,7 @@ static bool bind_columns(Planning *planning, AstTableDefinition definition, Plan
         if (!value) return false;
         if (expr_is_clock(value)) traits[i].role = ROLE_PROCESSING_TIME;
         source->columns[i] = value;
-        fields[i] = (Field){column->name.text, value->type};
+        fields[i] = (Field){column->name.text, value->type, column->unlisted};
     }
     source->row = type_row(arena, fields, definition.column_count);
     return true;

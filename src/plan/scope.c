@@ -160,7 +160,7 @@ Expr *scope_resolve(Arena *arena, const Scope *scope, const AstNames *path, Str 
 static void expand_relation(Arena *arena, const ScopeRelation *relation, bool qualified, Span position,
                             NamedExpr **items, size_t *count) {
     for (size_t i = 0; i < relation->row->field_count; i++)
-        if (qualified || !is_hidden(relation, i))
+        if ((qualified || !is_hidden(relation, i)) && !relation->row->fields[i].unlisted)
             ARENA_PUSH(arena, *items, *count,
                        (NamedExpr){relation->row->fields[i].name, column_of(arena, relation, i, position)});
 }

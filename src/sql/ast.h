@@ -300,6 +300,7 @@ typedef struct {
     AstName name;
     const Type *type; /* NULL when computed. NOT NULL inside a nested type is not kept */
     bool not_null, is_virtual;
+    bool unlisted;        /* nobody declared it, and * leaves it out */
     AstExpr *expr;        /* COMPUTED */
     Str expr_sql;         /* that, as it was written */
     AstName metadata_key; /* METADATA: what follows FROM, or else the column's name */

@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "engine/catalog/table_check.h"
 #include "engine/statements/system_tables.h"
+#include "plan/metadata.h"
 #include "plan/settings.h"
 #include "sql/parser.h"
 
@@ -116,6 +117,10 @@ static bool define_table(Binding *binding, Reference *reference, const Statement
     PlanTable *table = (PlanTable *)reference->entry->table;
     table->name = reference->use.name;
     if (reference->feed) table->home = reference;
+    /* Without a key, a row and its retraction must be the same in every column. */
+    bool has_places = reference->feed && (table->key_count || !table->updates);
+    if (has_places && binding->statement && binding->statement->kind == STATEMENT_QUERY && !binding->lasting)
+        metadata_offer_place(&binding->arena, &reference->entry->definition, binding->sql);
     return true;
 }
 
