@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from serving import Server
+from tracing import Tracer
 
 pytest_plugins = ["postgres"]
 
@@ -83,6 +84,22 @@ def serve(weir, tmp_path):
 @pytest.fixture
 def server(serve):
     return serve()
+
+
+@pytest.fixture(scope="module")
+def shared_server(weir, tmp_path_factory):
+    with contextlib.closing(Server(weir.path, tmp_path_factory.mktemp("shared") / "data")) as server:
+        yield server
+
+
+@pytest.fixture
+def tracer(shared_server):
+    """A client whose tables are dropped after the test."""
+    db = Tracer(shared_server)
+    with db.connection:
+        yield db
+        for (name,) in db("SELECT name FROM weir.objects WHERE kind = 'table'"):
+            db(f"DROP TABLE {name} CASCADE")
 
 
 @pytest.fixture(scope="session")

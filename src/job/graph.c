@@ -28,7 +28,7 @@ static bool has_steady_order(const Graph *graph, const PlanNode *node) {
     }
 }
 
-static void add_op(Graph *graph, Op *op, Op **inputs, size_t count) {
+void graph_add_op(Graph *graph, Op *op, Op **inputs, size_t count) {
     op->inputs = inputs;
     op->input_count = count;
     op->origin = (uint64_t)(graph->intake.reader_count + graph->op_count) << 32;
@@ -45,7 +45,7 @@ static Op *build(Graph *graph, const PlanNode *node) {
     Op **inputs = ARENA_RAW(arena, Op *, node->input_count);
     for (size_t i = 0; i < node->input_count; i++) inputs[i] = build(graph, node->inputs[i]);
     Op *op = operator_new(&graph->runtime, node);
-    add_op(graph, op, inputs, node->input_count);
+    graph_add_op(graph, op, inputs, node->input_count);
     if (node->kind == PLAN_SCAN) {
         Reader *reader = reader_of(graph, node);
         ARENA_PUSH(arena, reader->scans, reader->scan_count, op);
@@ -82,7 +82,7 @@ bool graph_build(Graph *graph, const Plan *plan, Error *err) {
         Op *root = build(graph, plan->root);
         Op *writer = writers_add(&graph->writers, plan, err);
         if (!writer) return false;
-        add_op(graph, writer, arena_copy(arena, &root, sizeof(Op *)), 1);
+        graph_add_op(graph, writer, arena_copy(arena, &root, sizeof(Op *)), 1);
     }
     return true;
 }

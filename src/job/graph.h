@@ -21,6 +21,7 @@ struct Graph {
 bool graph_open_sources(Graph *graph, Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats,
                         Error *err);
 bool graph_build(Graph *graph, const Plan *plan, Error *err);
+void graph_add_op(Graph *graph, Op *op, Op **inputs, size_t count); /* for a caller that builds it by hand */
 void graph_close(Graph *graph);
 
 bool graph_finish_step(Graph *graph, Error *err); /* all that comes after intake_decode and the readers' promises */

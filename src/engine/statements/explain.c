@@ -1,18 +1,18 @@
 /* explain.c: plans the statement as running it would. */
 #include "engine/statements/explain.h"
 
+#include "engine/statements/explain_row.h"
 #include "engine/statements/listing.h"
 #include "plan/bind.h"
 
-const Type *explanation_row(Arena *arena, const Statement *statement UNUSED) {
-    return row_of_columns(arena, "plan STRING");
+const Type *explanation_row(Arena *arena, const Statement *statement) {
+    return row_of_columns(arena, statement->kind == STATEMENT_EXPLAIN_ROW ? EXPLAIN_ROW_COLUMNS : "plan STRING");
 }
 
 const Plan *explained_plan(Session *session, Binding *binding, Error *err) {
     Statement *statement = binding->statement;
-    if (statement->kind == STATEMENT_CREATE_TABLE || statement->kind == STATEMENT_EXPLAIN_ROW) {
-        error_unsupported(err, statement->position,
-                          statement->explain ? "CREATE TABLE … AS in a server" : "EXPLAIN ROW");
+    if (statement->kind == STATEMENT_CREATE_TABLE) {
+        error_unsupported(err, statement->position, "CREATE TABLE … AS in a server");
         return NULL;
     }
     binding->lasting = statement->materialized || statement->kind == STATEMENT_CREATE_JOB;
@@ -21,6 +21,11 @@ const Plan *explained_plan(Session *session, Binding *binding, Error *err) {
 }
 
 Run *explanation_start(Session *session, Binding *binding, Error *err) {
+    if (binding->statement->kind == STATEMENT_EXPLAIN_ROW) {
+        Run *run = explain_row_start(session, binding->statement, err);
+        binding_free(binding);
+        return run;
+    }
     const Plan *plan = explained_plan(session, binding, err);
     Reply *reply = plan ? reply_new(session, "EXPLAIN", 0) : NULL;
     if (plan) {

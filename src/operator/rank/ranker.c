@@ -21,8 +21,7 @@ static Timestamp heeded(const Ranker *self, Timestamp watermark) {
     return rank->kind == RANK_IN_INSTANT || watermark == TIME_END ? watermark : TIME_BEGINNING;
 }
 
-/* The watermark at which the partition with this value in its closer is through. */
-static Timestamp closing_time(const Rank *rank, Timestamp value) {
+Timestamp rank_closing_time(const Rank *rank, Timestamp value) {
     const Window *window = rank->closing.window;
     if (rank->kind == RANK_IN_INSTANT) return value + 1;
     if (rank->closing.role == ROLE_WINDOW_TIME) return value;
@@ -43,7 +42,7 @@ static bool drop_late(const Ranker *self, Lane *lane, Batch *rows) {
             if (!op_reject_timeless(op, lane, rows, row, 0, rank->closer)) return false;
             continue;
         }
-        if (values[row] != value) expiry = closing_time(rank, value = values[row]) + op->node->trigger.lateness;
+        if (values[row] != value) expiry = rank_closing_time(rank, value = values[row]) + op->node->trigger.lateness;
         Timestamp watermark = op_row_watermark(op, rows, row);
         if (UNLIKELY(watermark >= expiry) && judged)
             op_report_late(op, lane, rows, row, watermark - expiry + (instant ? 1 : MICROS_PER_MILLI), false);
@@ -58,7 +57,7 @@ static const Timestamp *closing_times(Arena *arena, const Rank *rank, const Batc
     const Timestamp *values = column_i64(&rows->columns[rank->closer]);
     Timestamp *times = ARENA_RAW(arena, Timestamp, rows->len);
     for (size_t i = 0; i < rows->len; i++)
-        times[i] = i && values[i] == values[i - 1] ? times[i - 1] : closing_time(rank, values[i]);
+        times[i] = i && values[i] == values[i - 1] ? times[i - 1] : rank_closing_time(rank, values[i]);
     return times;
 }
 

@@ -69,3 +69,6 @@ void ranker_emit(const Ranker *self, const Showing *showing, Str row, int64_t nu
 /* rank_sieve.c. Leaves out rows that rank->last others of their key in the same batch are ahead of. */
 enum { SIEVE_ROWS = 128 };
 Batch rank_sieve(Arena *arena, const Rank *rank, const Batch *rows);
+
+/* The watermark at which the partition with this value in its closer is through. */
+Timestamp rank_closing_time(const Rank *rank, Timestamp value);
