@@ -208,7 +208,7 @@ static bool lags_in_idleness(Runner *shadow, Runner *old) {
 
 static bool is_ready_to_meet(Rebuild *self, Runner *old) {
     Runner *shadow = self->shadow;
-    if (!shadow->shown || old->leaving) return false;
+    if (!shadow->shown || !runner_summary(shadow)->made_at || old->leaving) return false;
     if (!self->patient_until) self->patient_until = clock_now() + PATIENCE_MICROS;
     return shadow->finished || clock_now() >= self->patient_until ||
            (records_behind(shadow) <= CLOSE_ENOUGH_RECORDS && !lags_in_idleness(shadow, old));
