@@ -45,6 +45,7 @@ def test_a_key_lookup_gives_what_a_scan_gives(server):
 
 def test_a_cursor_keeps_its_snapshot_while_the_view_goes_on(server, db):
     db.sell(*[(f"shop {i}", 1, 0) for i in range(100000)])
+    assert db.one("SELECT COUNT(*) FROM totals") == 100000  # another session would wait for them only briefly
     reader = Client(server)
     reader("BEGIN; DECLARE old CURSOR FOR SELECT total, REPEAT('x', 100) FROM totals")
     seen = reader("FETCH 10 FROM old")

@@ -17,6 +17,7 @@ def db(tracer):
     return tracer
 
 
+@pytest.mark.threads
 def test_each_fate_and_its_reason(db):
     db.table()
     db.view(windowed(TUMBLE, "WHERE k <> 'x' AND n >= 0 AND 10 / n > 0"))
@@ -309,6 +310,7 @@ def test_it_needs_the_right_to_read_both(serve):
     assert ann.row(0).fate == "used"
 
 
+@pytest.mark.threads
 def test_it_is_held_to_the_limits_of_a_query(db):
     db.table()
     db.view("SELECT id FROM deduplicate(events, id, ts, INTERVAL '1' HOUR)")
