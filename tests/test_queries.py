@@ -3,12 +3,13 @@
 import threading
 from collections import Counter
 from datetime import date
+from decimal import Decimal
 
 import psycopg
 import pytest
 
 from serving import eventually
-from viewing import SALES, TOTALS, Client, Subscriber, apply_changes
+from viewing import SALES, TOTALS, Client, Subscriber, apply_changes, at
 
 ENDLESS = "SELECT COUNT(*) FROM sales a, sales b, sales c WHERE a.amount + b.amount + c.amount < 0"
 
@@ -89,6 +90,9 @@ def test_a_query_fails_on_its_own_mistakes_and_warns_of_rows_that_it_leaves_out(
     assert db.refuses("SELECT 1 / amount FROM sales", "partition 0, offset 0").sqlstate.startswith("22")
     assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
     assert db.notices == ["1 row was late, and left out."]
+    db("INSERT INTO sales VALUES ('a', 1, NULL)")
+    assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
+    assert "1 row was rejected, and left out. The first: sales, partition 0, offset 2" in db.notices[-1]
 
 
 def test_a_transaction_is_stored_whole_or_not_at_all(server, db):
@@ -174,3 +178,20 @@ def test_metadata_columns_of_a_topic(server):
     assert [row[:3] for row in rows] == [(1, 0, 0), (2, 1, 0), (3, 0, 1)]
     assert all(before <= row[3] <= after for row in rows)
     assert db("SELECT * FROM t ORDER BY n") == rows
+
+
+def test_an_insert_that_is_run_many_times_stores_and_refuses_what_its_first_run_would(server):
+    db = Client(server)
+    db("CREATE TABLE t (n SMALLINT NOT NULL, d DECIMAL(5, 2), s VARCHAR(3), ts TIMESTAMP(0), rest INT)")
+    sql = "INSERT INTO t (ts, n, d, s) VALUES (%s, %s, %s, %s)"
+    good = [(at(1.999), 1, Decimal("1.005"), "abcdef"), (None, 2, None, None)]
+    for row in good:
+        for _ in range(4):
+            assert db.connection.execute(sql, row, prepare=True).rowcount == 1
+    assert list(db.bag("SELECT * FROM t").values()) == [4, 4]
+    for _ in range(4):
+        with pytest.raises(psycopg.Error, match="DECIMAL"):
+            db.connection.execute(sql, (at(0), 1, Decimal("1000"), "a"), prepare=True)
+    db.connection.execute("ALTER TABLE t DROP COLUMN rest, ADD COLUMN more STRING")
+    db.connection.execute(sql, good[0], prepare=True)
+    assert sorted(db.bag("SELECT * FROM t").values()) == [4, 5]

@@ -126,17 +126,10 @@ bool options_read(const Option *table, const Settings *settings, void *config, E
     return true;
 }
 
-static bool is_declared(const Option *const tables[], Suggestion *suggestion) {
-    for (; *tables; tables++) {
-        for (const Option *option = *tables; option->name; option++) {
-            Str name = str_of(option->name);
-            if (str_equal_nocase(name, suggestion->wanted)) return true;
-            const char *dot = strchr(option->name, '.');
-            if (dot && str_equal_nocase(str_of(dot + 1), suggestion->wanted)) /* 'header' for 'csv.header' */
-                *suggestion = (Suggestion){.wanted = suggestion->wanted, .best = name};
-            suggest_offer(suggestion, name);
-        }
-    }
+static bool is_declared(const Option *const tables[], Str key) {
+    for (; *tables; tables++)
+        for (const Option *option = *tables; option->name; option++)
+            if (str_equal_nocase(key, str_of(option->name))) return true;
     return false;
 }
 
@@ -144,7 +137,10 @@ bool options_check(const Option *const tables[], const Settings *settings, const
     for (size_t i = 0; i < settings->count; i++) {
         const Setting *setting = &settings->items[i];
         Suggestion suggestion = {.wanted = setting->key};
-        if (is_declared(tables, &suggestion)) continue;
+        if (is_declared(tables, setting->key)) continue;
+        for (size_t t = 0; tables[t]; t++)
+            for (const Option *option = tables[t]; option->name; option++)
+                suggest_offer(&suggestion, str_of(option->name));
         error_at(err, ERR_USAGE, setting->key_position, "%s has no option '%s'", owner, excerpt(setting->key).text);
         return suggest_hint(&suggestion, err);
     }

@@ -116,7 +116,11 @@ static const int64_t *number_piece(const Piece *piece, Arena *arena) {
     const Decoded *decoded = &piece->decoded;
     if (decoded->rows.offsets) return decoded->rows.offsets;
     int64_t *offsets = ARENA_RAW(arena, int64_t, decoded->rows.len);
-    for (size_t i = 0; i < decoded->rows.len; i++) offsets[i] = offset_of(piece, i);
+    int64_t first = piece->first_offset, count = (int64_t)decoded->rows.len;
+    if (piece->chunk.stamps)
+        for (int64_t i = 0; i < count; i++) offsets[i] = offset_of(piece, (size_t)i);
+    else
+        for (int64_t i = 0; i < count; i++) offsets[i] = first + i;
     for (size_t i = 1; decoded->rows.weights && i < decoded->rows.len; i++) /* an update's two halves are one record */
         if (decoded->places[i].start == decoded->places[i - 1].start) offsets[i] = offsets[i - 1];
     return offsets;
@@ -198,7 +202,7 @@ static const Timestamp *row_watermarks(const Intake *intake, const Piece *piece,
     const Timestamp *proposed = unjudged ? NULL : piece->proposals.data;
     Timestamp *watermarks = ARENA_RAW(arena, Timestamp, piece->rows.len);
     Timestamp watermark = unjudged ? TIME_BEGINNING : piece->watermark;
-    for (size_t i = 0; i < piece->rows.len; i++) {
+    for (size_t i = 0, count = piece->rows.len; i < count; i++) {
         watermarks[i] = watermark;
         if (proposed && column_valid(&piece->proposals, i)) watermark = MAX(watermark, proposed[i]);
     }

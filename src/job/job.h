@@ -80,7 +80,7 @@ typedef struct {
     StandIns *stand_ins;     /* may be NULL */
     Sink *result;            /* if set, it gets the rows of a bare SELECT */
     JobAnnex annex;          /* may be zeroed */
-    bool strict;             /* a row that an operator cannot use fails the job, whatever its table says */
+    bool strict;             /* an expression of the query that fails on a row fails the job, whatever its table says */
     bool hosted;             /* a server calls job_turn, and sees to syncs and micro-batches */
     size_t memory;           /* the most bytes of state; 0 for no limit */
     const char *memory_name; /* of the option that sets it; NULL for --memory */

@@ -165,7 +165,7 @@ static bool diverts(const Intake *intake, const Reader *reader) {
 static bool report_rejected(void *context, Lane *lane, const Op *op, const Batch *rows, size_t row) {
     Reports *reports = context;
     Provenance place = intake_locate(reports->intake, batch_order(rows, row));
-    if ((reports->config->strict && op->input_count) || !diverts(reports->intake, place.reader))
+    if ((reports->config->strict && op->input_count && !lane->lacks_time) || !diverts(reports->intake, place.reader))
         return error_locate(&lane->error, &place);
     reports_divert(reports, lane, &place, op, rows, row);
     return true;

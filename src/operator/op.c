@@ -117,7 +117,10 @@ bool op_reject_timeless(const Op *op, Lane *lane, const Batch *rows, size_t row,
     error_set(&lane->error, ERR_DATA, "the event time \"%s\" is NULL or missing", excerpt(name).text);
     error_hint(&lane->error,
                "Leave such rows out with WHERE, give them a time with COALESCE, or set 'on-error' = 'divert'.");
-    return op_reject(op, lane, rows, row);
+    lane->lacks_time = true;
+    bool goes_on = op_reject(op, lane, rows, row);
+    lane->lacks_time = false;
+    return goes_on;
 }
 
 /* A row that is read in order to delete by PRIMARY KEY need have nothing else. */

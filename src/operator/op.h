@@ -20,11 +20,12 @@ typedef struct Runtime Runtime;
 
 typedef struct {
     Runtime *runtime;
-    size_t index;  /* among the round's lanes, which is the order of their rows */
-    size_t worker; /* the thread; no two lanes that run at once have the same */
-    Eval eval;     /* its arena is scratch: whoever makes a batch rewinds it after pushing that */
-    Error error;   /* why a function that takes a lane returned false */
-    size_t input;  /* an operator with several inputs says here whose rows it is about to report */
+    size_t index;    /* among the round's lanes, which is the order of their rows */
+    size_t worker;   /* the thread; no two lanes that run at once have the same */
+    Eval eval;       /* its arena is scratch: whoever makes a batch rewinds it after pushing that */
+    Error error;     /* why a function that takes a lane returned false */
+    size_t input;    /* an operator with several inputs says here whose rows it is about to report */
+    bool lacks_time; /* the row that it is reporting has no event time */
     bool failed;
     atomic_bool done;
 } Lane;

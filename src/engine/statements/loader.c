@@ -41,9 +41,9 @@ static bool open_table(TableLoader *self, const AstNames *path, const AstNames *
     if (!reference) return false;
     const PlanTable *table = self->table = reference->entry->table;
     if (!table->home) return error_unsupported(err, path->position, "COPY into a table that has a connector");
-    const Type *row = table->changelog == CHANGELOG_RETRACT ? NULL : table->stored;
-    if (!row) return error_unsupported(err, path->position, "COPY into a table of 'changelog' = 'retract'");
-    TableSpec spec = {table->name, row, &table->settings, self->session->settings.zone, .declared = table};
+    if (table->changelog > CHANGELOG_UPSERT)
+        return error_unsupported(err, path->position, "COPY into a table with this 'changelog'");
+    TableSpec spec = {table->name, table->stored, &table->settings, self->session->settings.zone, .declared = table};
     self->encoder = table_encoder_new(&self->binding->arena, &spec, reference->feed->partition_count, err);
     return self->encoder && choose_columns(self, columns, err);
 }

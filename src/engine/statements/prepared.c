@@ -5,6 +5,7 @@
 #include "column/type_bytes.h"
 #include "engine/statements/command.h"
 #include "engine/statements/explain.h"
+#include "engine/statements/insertion.h"
 #include "engine/statements/lookup.h"
 #include "engine/statements/query.h"
 #include "engine/statements/show.h"
@@ -24,8 +25,10 @@ typedef struct {
     Arena arena;
     Str sql;
     const Lookup *lookup;
+    Insertion *insertion;
     Compiled spare;
-    uint64_t catalog_edition, session_edition; /* that those two are of */
+    uint64_t catalog_edition, session_edition; /* that those three are of */
+    bool has_run;
 } Kept;
 
 static bool is_insert(const Statement *statement) {
@@ -124,6 +127,7 @@ void prepared_free(Prepared *prepared) {
     Kept *self = (Kept *)prepared;
     if (!self) return;
     drop_spare(self);
+    insertion_free(self->insertion);
     arena_free(&self->arena);
     free(self);
 }
@@ -164,6 +168,8 @@ static void catch_up(Kept *self, Session *session) {
     uint64_t edition = session->database->directory.edition;
     if (self->catalog_edition == edition && self->session_edition == session->edition) return;
     drop_spare(self);
+    insertion_free(self->insertion);
+    self->insertion = NULL;
     if (self->lookup && !lookup_still_holds(session, self->lookup)) self->lookup = NULL;
     self->catalog_edition = edition;
     self->session_edition = session->edition;
@@ -173,6 +179,8 @@ Run *run_start(Session *session, Prepared *prepared, const Column parameters[], 
     Kept *self = (Kept *)prepared;
     catch_up(self, session);
     if (self->lookup) return lookup_start(session, self->lookup, parameters, err);
+    Run *run = self->insertion ? insertion_start(session, self->insertion, parameters) : NULL;
+    if (run) return run;
     Compiled compiled = self->spare;
     self->spare = (Compiled){0};
     if (compiled.binding) return query_start(session, compiled.binding, compiled.plan, err);
@@ -184,6 +192,9 @@ Run *run_start(Session *session, Prepared *prepared, const Column parameters[], 
         binding_free(binding);
         return NULL;
     }
+    if (compiled.plan && self->has_run && !self->insertion)
+        self->insertion = insertion_match(session, binding->statement);
+    self->has_run = true;
     if (compiled.plan) return query_start(session, binding, compiled.plan, err);
     if (binding->statement->kind == STATEMENT_SUBSCRIBE) return subscription_start(session, binding, err);
     binding_free(binding);

@@ -8,7 +8,7 @@
 #include "base/list.h"
 
 enum {
-    NICENESS = 10,
+    NICENESS = 5,
     LIVE_THREADS = 64, /* a job that is stuck in a long step keeps one, and holds up no other */
     QUERY_THREADS = 256,
     TEND_MICROS = 1000, /* after which sockets get their turn */
@@ -79,7 +79,9 @@ void hub_alert(Hub *hub, Waiter *waiter) {
     wake_loop(hub);
 }
 
-void hub_alert_all(Hub *hub, const Buf *waiters) { BUF_EACH(Waiter *, waiter, waiters) hub_alert(hub, *waiter); }
+void hub_alert_all(Hub *hub, const Buf *waiters) {
+    BUF_EACH(Waiter *, waiter, waiters) hub_alert(hub, *waiter);
+}
 
 void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due) {
     waiter->due = due;
