@@ -23,7 +23,7 @@ from servers import Connection, Server, new_postgres, new_weir, postgres_program
 VIEWS = 200
 VIEW_INPUT_ROWS = 200
 REGIONS = 100
-SETTLE_SECONDS = 6.0  # longer than it takes a table to count as idle
+SETTLE_SECONDS = 12.0  # for tables to count as idle, their jobs to close, and the memory to be given back
 IDLE_SECONDS = 5.0
 LATENCY_ROUNDS = 300
 

@@ -133,14 +133,24 @@ static bool is_declared(const Option *const tables[], Str key) {
     return false;
 }
 
+static Suggestion near_miss(const Option *const tables[], Str key) {
+    Suggestion suggestion = {.wanted = key};
+    for (; *tables; tables++) {
+        for (const Option *option = *tables; option->name; option++) {
+            const char *dot = strchr(option->name, '.');
+            if (dot && str_equal_nocase(str_of(dot + 1), key)) /* 'header' for 'csv.header' */
+                suggestion = (Suggestion){.wanted = key, .best = str_of(option->name)};
+            suggest_offer(&suggestion, str_of(option->name));
+        }
+    }
+    return suggestion;
+}
+
 bool options_check(const Option *const tables[], const Settings *settings, const char *owner, Error *err) {
     for (size_t i = 0; i < settings->count; i++) {
         const Setting *setting = &settings->items[i];
-        Suggestion suggestion = {.wanted = setting->key};
         if (is_declared(tables, setting->key)) continue;
-        for (size_t t = 0; tables[t]; t++)
-            for (const Option *option = tables[t]; option->name; option++)
-                suggest_offer(&suggestion, str_of(option->name));
+        Suggestion suggestion = near_miss(tables, setting->key);
         error_at(err, ERR_USAGE, setting->key_position, "%s has no option '%s'", owner, excerpt(setting->key).text);
         return suggest_hint(&suggestion, err);
     }
