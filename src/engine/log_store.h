@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/folder.h"
-#include "engine/storage/hub.h"
 #include "job/store.h"
+#include "log/hub.h"
 
 typedef struct LogWriter {
     Log *log;

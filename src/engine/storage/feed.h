@@ -2,8 +2,8 @@
  * Except for holding and releasing, all of it needs the hub's lock. */
 #pragma once
 
-#include "engine/storage/hub.h"
 #include "engine/storage/shape.h"
+#include "log/hub.h"
 
 /* A view's rows. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* hub.c: alerts, timers and syncs. Waiters act before a sync is started, so that what they commit shares it. */
-#include "engine/storage/hub.h"
+#include "log/hub.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

@@ -35,10 +35,10 @@ typedef struct {
     Workers live, background, queries;
 
     pthread_t loop;
-    int events, wake;     /* an epoll, and the eventfd in it */
-    bool woken, watches;  /* the eventfd has been written; the epoll has other descriptors too */
-    bool stirred;         /* the log has news */
-    uint64_t wanted;      /* the last commit that someone would like synced */
+    int events, wake;    /* an epoll, and the eventfd in it */
+    bool woken, watches; /* the eventfd has been written; the epoll has other descriptors too */
+    bool stirred;        /* the log has news */
+    uint64_t wanted;     /* the last commit that someone would like synced */
     Timestamp log_due;
     Buf alerted, timed, syncing; /* of Waiter * */
     Timestamp next_due;          /* no timed waiter is due before */
@@ -56,7 +56,7 @@ static inline void hub_announce_change(Hub *hub) { pthread_cond_broadcast(&hub->
 
 void hub_alert(Hub *hub, Waiter *waiter);
 void hub_alert_all(Hub *hub, const Buf *waiters);
-void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due); /* replaces any earlier time; TIME_NEVER cancels it */
+void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due);  /* replaces any earlier time; TIME_NEVER cancels it */
 void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor); /* once, when it is readable, unless it is closed first */
 void hub_forget(Hub *hub, Waiter *waiter);                   /* only on the loop's thread */
 
