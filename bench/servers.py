@@ -110,7 +110,14 @@ class Server:
 def new_weir(program: Path, folder: Path, threads: int) -> Server:
     shutil.rmtree(folder, ignore_errors=True)
     port = free_port()
-    command = [str(program.resolve()), "serve", f"--data={folder}", f"--pg-port={port}", f"--threads={threads}"]
+    command = [
+        str(program.resolve()),
+        "serve",
+        f"--data={folder}",
+        f"--pg-port={port}",
+        f"--threads={threads}",
+        "--kafka-port=0",
+    ]
     return Server("weir", command, port, folder.with_suffix(".log"))
 
 

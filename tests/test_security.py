@@ -67,7 +67,7 @@ def test_the_admin_password_makes_only_the_first_user(weir, serve, tmp_path, mon
     assert "FATAL" in refusal(server, "admin", "another")
 
     monkeypatch.setenv("WEIR_ADMIN_PASSWORD", "")
-    empty = weir("serve", "--pg-port", 0, cwd=tmp_path)
+    empty = weir("serve", "--pg-port", 0, "--kafka-port", 0, cwd=tmp_path)
     assert (empty.code, empty.err) == (2, "ERROR:  WEIR_ADMIN_PASSWORD: a password cannot be empty\n")
 
 
@@ -121,7 +121,7 @@ def test_no_password_is_stored_or_shown(weir, serve):
     server.kill()
 
     server.args[0].write_text(init + "CREATE USER di PASSWORD 'sesame-7' SUPERUSER;")
-    mistake = weir("serve", server.args[0], "--data", server.data_dir, "--pg-port", 0)
+    mistake = weir("serve", server.args[0], "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
     assert mistake.code == 2
     assert "LINE 2: CREATE USER di PASSWORD ****" in mistake.err
     assert "sesame" not in shown.stdout + caught.value.diag.message_primary + server.stderr() + mistake.err
@@ -185,7 +185,9 @@ def test_unusable_tls_files_are_named(weir, tls, tmp_path):
         (tls[1], other[3], f"cannot use {other[3]} as the PEM key of {tls[1]}: key values mismatch"),
         (locked[1], locked[3], f"cannot use {locked[3]} as the PEM key of {locked[1]}: it has a passphrase"),
     ]:
-        result = weir("serve", "--pg-port", 0, "--tls-cert", certificate, "--tls-key", key, cwd=tmp_path)
+        result = weir(
+            "serve", "--pg-port", 0, "--kafka-port", 0, "--tls-cert", certificate, "--tls-key", key, cwd=tmp_path
+        )
         assert (result.code, result.err) == (1, f"ERROR:  {error}\n")
 
 

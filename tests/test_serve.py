@@ -88,7 +88,7 @@ def test_a_signal_stops_it_cleanly_and_clients_are_told(serve, number):
 
 
 def test_a_folder_or_a_port_serves_one_server(weir, server, tmp_path):
-    same_folder = weir("serve", "--data", server.data_dir, "--pg-port", 0)
+    same_folder = weir("serve", "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
     assert same_folder.code == 1
     assert "another weir is using" in same_folder.err
     same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port)
@@ -125,7 +125,7 @@ def test_init_runs_each_statement_once(weir, serve):
     server.stop()
 
     init.write_text(init.read_text().replace("SUM", "MAX"))
-    changed = weir("serve", *server.args, "--data", server.data_dir, "--pg-port", 0)
+    changed = weir("serve", *server.args, "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
     assert changed.code != 0
     assert "OR REPLACE" in changed.err
     assert "listening" not in changed.err
@@ -133,7 +133,7 @@ def test_init_runs_each_statement_once(weir, serve):
 
 def test_a_mistake_in_init_is_shown_in_its_line(weir, tmp_path):
     (tmp_path / "init.sql").write_text(TOTALS.replace("SUM(amount)", "SUM(amont)"))
-    result = weir("serve", "init.sql", "--pg-port", 0, cwd=tmp_path)
+    result = weir("serve", "init.sql", "--pg-port", 0, "--kafka-port", 0, cwd=tmp_path)
     assert result.code == 2
     _, line, caret, hint, _ = result.err.split("\n")
     assert line.startswith("LINE 2: CREATE MATERIALIZED VIEW")

@@ -10,6 +10,7 @@
 #include "server/server.h"
 
 enum {
+    USUAL_KAFKA_PORT = 9092,
     USUAL_CONNECTIONS = 1000,
     MOST_CONNECTIONS = 1000000,
     USUAL_MESSAGE_BYTES = 64 << 20,
@@ -19,12 +20,16 @@ enum {
 };
 
 typedef struct {
+    uint16_t number;
+    bool is_off;
+} Port;
+
+typedef struct {
     ScriptSource script;
     DatabaseConfig database;
     ServerConfig server;
     const char *certificate, *key;
-    uint16_t pg_port;
-    bool is_pg_off;
+    Port kafka, pg;
 } Serve;
 
 static bool take_data(void *target, const char *value, Error *err) {
@@ -47,10 +52,13 @@ static bool take_listen(void *target, const char *value, Error *err) {
 
 static bool is_off(const char *value) { return str_equal_nocase(str_of(value), STR("off")); }
 
+static bool take_port(const char *name, const char *value, Port *port, Error *err) {
+    port->is_off = is_off(value);
+    return port->is_off || flag_port(name, value, &port->number, err);
+}
+
 static bool take_pg_port(void *target, const char *value, Error *err) {
-    Serve *serve = target;
-    serve->is_pg_off = is_off(value);
-    return serve->is_pg_off || flag_port("pg-port", value, &serve->pg_port, err);
+    return take_port("pg-port", value, &((Serve *)target)->pg, err);
 }
 
 static bool take_only_off(const char *name, const char *protocol, const char *value, Error *err) {
@@ -58,8 +66,8 @@ static bool take_only_off(const char *name, const char *protocol, const char *va
            error_set(err, ERR_UNSUPPORTED, "the %s protocol is not supported, so --%s can only be off", protocol, name);
 }
 
-static bool take_kafka_port(void *target UNUSED, const char *value, Error *err) {
-    return take_only_off("kafka-port", "Kafka", value, err);
+static bool take_kafka_port(void *target, const char *value, Error *err) {
+    return take_port("kafka-port", value, &((Serve *)target)->kafka, err);
 }
 
 static bool take_mqtt_port(void *target UNUSED, const char *value, Error *err) {
@@ -123,6 +131,7 @@ static bool take_login_timeout(void *target, const char *value, Error *err) {
 static const Flag flags[] = {
     {"data", 0, "DIR", take_data, "Where everything is kept (default: " USUAL_DATA_FOLDER ")"},
     {"listen", 0, "ADDRESS", take_listen, "An IPv4 or IPv6 address (default: 127.0.0.1)"},
+    {"kafka-port", 0, "N|off", take_kafka_port, "The port for Kafka clients; 0 picks a free one (default: 9092)"},
     {"pg-port", 0, "N|off", take_pg_port, "The port for PostgreSQL clients; 0 picks a free one (default: 7432)"},
     {"files", 0, "DIR", take_files, "The one folder whose files clients' SQL may name (default: none)"},
     {"set", 0, "NAME=VALUE", script_take_variable, "Fills in ${NAME} in INIT.sql"},
@@ -134,7 +143,6 @@ static const Flag flags[] = {
     {"max-connections", 0, "N", take_max_connections, "The most clients at once (default: 1000)"},
     {"max-message", 0, "SIZE", take_max_message, "The largest message that a client may send (default: 64M)"},
     {"login-timeout", 0, "DURATION", take_login_timeout, "How long a client may take to log in (default: 10s)"},
-    {"kafka-port", 0, "off", take_kafka_port},
     {"mqtt-port", 0, "off", take_mqtt_port},
     {"amqp-port", 0, "off", take_amqp_port},
     {"http-port", 0, "off", take_http_port},
@@ -163,9 +171,10 @@ static bool make_first_administrator(Database *database, Error *err) {
     return true;
 }
 
-static bool listen_for(Server *server, const ProtocolType *protocol, uint16_t port, Error *err) {
+static bool listen_for(Server *server, const ProtocolType *protocol, Port port, Error *err) {
     Address bound;
-    if (!server_listen(server, protocol, port, &bound, err)) return false;
+    if (port.is_off) return true;
+    if (!server_listen(server, protocol, port.number, &bound, err)) return false;
     log_event("listening for %s clients on %s", protocol->name, address_text(&bound).text);
     return true;
 }
@@ -176,9 +185,10 @@ static bool serve_database(Serve *serve, Error *err) {
     if (!make_first_administrator(database, err)) return false;
     if (serve->script.sql.len && !database_run_script(database, serve->script.sql, err)) return false;
     Server *server = server_open(&serve->server, err);
-    bool ok = server && (serve->is_pg_off || listen_for(server, &protocol_postgres, serve->pg_port, err));
+    bool ok = server && listen_for(server, &protocol_kafka, serve->kafka, err) &&
+              listen_for(server, &protocol_postgres, serve->pg, err);
     if (ok) {
-        if (serve->is_pg_off) log_event("running, with every port off");
+        if (serve->kafka.is_off && serve->pg.is_off) log_event("running, with every port off");
         server_run(server);
         log_event("stopping");
     }
@@ -205,7 +215,8 @@ int command_serve(int argc, char **argv) {
         .server = {.connections = USUAL_CONNECTIONS,
                    .message_bytes = USUAL_MESSAGE_BYTES,
                    .login_micros = USUAL_LOGIN_SECONDS * MICROS_PER_SECOND},
-        .pg_port = USUAL_PG_PORT,
+        .kafka = {USUAL_KAFKA_PORT},
+        .pg = {USUAL_PG_PORT},
     };
     address_parse("localhost", &serve.server.address);
     Error err = {0};

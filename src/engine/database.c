@@ -11,6 +11,7 @@
 #include "engine/jobs/runner.h"
 #include "engine/statements/system_tables.h"
 #include "engine/times/indexer.h"
+#include "engine/topics.h"
 
 enum { SWEEP_MICROS = 2 * MICROS_PER_SECOND };
 
@@ -58,7 +59,7 @@ static bool load(Database *database, Error *err) {
     const char *snapshots =
         arena_printf(&database->arena, "%s/%s", database->config.folder, data_folder_kind.jobs).data;
     if (!find_files(database, err) || !make_folders(disk_system(), snapshots, err) || !catalog_load(database, err) ||
-        !own_lists_open(database, err))
+        !own_lists_open(database, err) || !topics_open(database, err))
         return false;
     database->last_insert = log_committed(database->hub.log);
     runners_remove_orphans(database);
@@ -73,6 +74,7 @@ static bool load(Database *database, Error *err) {
 }
 
 static void free_database(Database *database) {
+    broker_close(&database->broker);
     hub_close(&database->hub);
     directory_free(&database->directory);
     directory_free(&database->own);

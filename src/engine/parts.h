@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "auth/users.h"
+#include "broker/broker.h"
 #include "engine/catalog/directory.h"
 #include "engine/session.h"
 
@@ -14,6 +15,7 @@ typedef struct Rebuild Rebuild;
 
 struct Database {
     Hub hub;
+    Broker broker;
     DatabaseConfig config;
     Arena arena;
     const char *files; /* config.files, without links */
@@ -30,6 +32,7 @@ struct Database {
     Users users;
     LIST_HEAD(, Principal) principals; /* of the open sessions */
     uint64_t last_insert;              /* the last commit in which a client stored rows */
+    uint64_t last_amendment;           /* likewise, that changed the catalog or a topic */
     size_t runner_count;               /* under the hub's lock */
     size_t query_count;                /* of those that have a thread */
     size_t orphan_count;               /* of runs and indexers that were freed while a thread worked for them */

@@ -204,6 +204,7 @@ static bool apply_drop(Log *log, ByteReader *in, uint64_t commit) {
     if (!place) return false;
     Topic *topic = *place;
     topic->dropped = true;
+    topic_tell_news(topic);
     buf_cut(&log->topics, (size_t)((char *)place - log->topics.data), sizeof(Topic *));
     tree_remove(&log->heap, &log->topic_names, tree_find(&log->heap, log->topic_names, topic->name));
     for (uint32_t i = 0; i < topic->config.partitions; i++) {

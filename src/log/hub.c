@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/list.h"
+#include "log/parts.h"
 
 enum {
     NICENESS = 5,
@@ -38,10 +39,13 @@ static void errand_finished(void *context) {
     hub_unlock(hub);
 }
 
+static void alert_watchers(void *hub, Topic *topic) { hub_alert_all(hub, &topic->watchers); }
+
 bool hub_open(Hub *hub, const char *folder, size_t threads, Error *err) {
     *hub = (Hub){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                  .changed = PTHREAD_COND_INITIALIZER,
-                 .config = {disk_system(), scheduler_new(errand_finished, hub), clock_system(), folder},
+                 .config = {disk_system(), scheduler_new(errand_finished, hub), clock_system(), folder, .context = hub,
+                            .on_news = alert_watchers},
                  .opened_at = clock_now(),
                  .live = {crew_new(LIVE_THREADS, 0), pool_new(threads)},
                  .background = {crew_new(threads + 2, NICENESS), pool_new_nice(threads, NICENESS)},
@@ -104,6 +108,13 @@ void hub_forget(Hub *hub, Waiter *waiter) {
     if (waiter->timed) pointers_remove(&hub->timed, waiter);
     if (waiter->commit) pointers_remove(&hub->syncing, waiter);
     *waiter = (Waiter){waiter->act};
+}
+
+void hub_watch(Topic *topic, Waiter *waiter) { BUF_PUSH(&topic->watchers, Waiter *, waiter); }
+
+void hub_stop_watching(Topic *topic, Waiter *waiter) {
+    pointers_remove(&topic->watchers, waiter);
+    if (!topic->watchers.len) buf_free(&topic->watchers);
 }
 
 void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync) {

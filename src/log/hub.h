@@ -60,6 +60,10 @@ void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due);  /* replaces any ear
 void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor); /* once, when it is readable, unless it is closed first */
 void hub_forget(Hub *hub, Waiter *waiter);                   /* only on the loop's thread */
 
+/* Until it stops, the waiter is alerted whenever more of the topic is synced, and when that is dropped. */
+void hub_watch(Topic *topic, Waiter *waiter);
+void hub_stop_watching(Topic *topic, Waiter *waiter);
+
 void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync);
 /* If not, the waiter is alerted when it is, or when the hub has a failure. */
 bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter);

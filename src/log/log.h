@@ -24,6 +24,8 @@ typedef struct {
     uint64_t journal_bytes; /* of one journal file; 0 for the usual, as for the next two */
     uint64_t bulk_bytes;    /* an append of this size goes straight to a segment */
     uint64_t spared_bytes;  /* the most that log_spare keeps of a partition */
+    void *context;
+    void (*on_news)(void *context, Topic *topic); /* more of it is synced, or it is dropped; may be NULL */
 } LogConfig;
 
 /* Locks the folder and recovers: a torn tail is cut, and what stays is synced. ERR_BUSY if another process has it;
@@ -48,11 +50,12 @@ Topic *log_topic_after(const Log *log, Str name); /* in the order of names, from
 Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err);
 
 Str topic_name(const Topic *topic);
+uint64_t topic_number(const Topic *topic); /* no two in a log have ever had the same */
 const TopicConfig *topic_config(const Topic *topic);
 uint64_t topic_bytes(const Topic *topic, uint32_t partition); /* of its segments */
 /* The end of the segment that holds the offset, which retention removes whole; the partition's end if none does. */
 int64_t topic_segment_end(const Topic *topic, uint32_t partition, int64_t offset);
-bool topic_is_claimed(const Topic *topic);                    /* a write is open on one of its partitions */
+bool topic_is_claimed(const Topic *topic); /* a write is open on one of its partitions */
 
 /* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.
  * INT64_MAX spares none. It is not stored, so say it again after log_open, before the first log_sync. */

@@ -11,6 +11,7 @@ Topic *log_topic_after(const Log *log, Str name) {
 }
 
 Str topic_name(const Topic *topic) { return topic->name; }
+uint64_t topic_number(const Topic *topic) { return topic->number; }
 const TopicConfig *topic_config(const Topic *topic) { return &topic->config; }
 Extent topic_extent(const Topic *topic, uint32_t partition) { return partition_of(topic, partition)->extent; }
 bool topic_is_claimed(const Topic *topic) { return topic->claims; }

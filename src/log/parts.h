@@ -24,11 +24,12 @@ typedef struct {
 
 struct Topic {
     Log *log;
-    uint64_t number; /* no two in a log have ever had the same */
+    uint64_t number;
     Str name;
     TopicConfig config;
     Partition *partitions;
     size_t claims;
+    Buf watchers; /* the hub's. It has memory only while it has any */
     bool dropped;
 };
 
@@ -99,6 +100,10 @@ static inline Segment *partition_new_segment(const Partition *partition, Segment
     return segment_new(log->config.disk, log->segments_folder, partition->topic->number, partition->number, info);
 }
 static inline Timestamp log_now(const Log *log) { return log->config.clock->now(log->config.clock); }
+
+static inline void topic_tell_news(Topic *topic) {
+    if (topic->watchers.len) topic->log->config.on_news(topic->log->config.context, topic);
+}
 
 typedef size_t ValueLength;
 

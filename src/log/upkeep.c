@@ -10,6 +10,7 @@ void log_show_synced(Log *log) {
     BUF_EACH(Unsynced, each, &log->unsynced) {
         if (each->commit > log->journal.synced) break;
         each->partition->extent.synced = MAX(each->partition->extent.synced, each->end);
+        topic_tell_news(each->partition->topic);
         count++;
     }
     buf_cut(&log->unsynced, 0, count * sizeof(Unsynced));

@@ -12,6 +12,8 @@ struct Peer {
     Database *database;
     void *shared;         /* what the protocol's `start` gave */
     const char *address;  /* "127.0.0.1:5000" */
+    const char *own_host; /* and port: where this client can reach the listener again */
+    uint16_t own_port;
     size_t message_bytes; /* the limit on one message */
     bool is_one_too_many; /* the protocol refuses it in its own words, unless it only asks to cancel */
     bool offers_tls, needs_tls, has_tls;
@@ -50,4 +52,4 @@ typedef struct {
     void (*close)(Conversation *conversation);
 } ProtocolType;
 
-extern const ProtocolType protocol_postgres;
+extern const ProtocolType protocol_kafka, protocol_postgres;

@@ -22,13 +22,19 @@ bool address_is_loopback(const Address *address) {
     return IN6_IS_ADDR_LOOPBACK(host) || (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
 }
 
+uint16_t address_port(const Address *address) {
+    return ntohs(is_v4(address) ? address->v4.sin_port : address->v6.sin6_port);
+}
+
+AddressText address_host(const Address *address) {
+    AddressText host = {""};
+    uv_ip_name(&address->any, host.text, sizeof host.text);
+    return host;
+}
+
 AddressText address_text(const Address *address) {
-    char host[INET6_ADDRSTRLEN] = "";
-    uv_ip_name(&address->any, host, sizeof host);
     AddressText out;
-    if (is_v4(address))
-        snprintf(out.text, sizeof out.text, "%s:%u", host, ntohs(address->v4.sin_port));
-    else
-        snprintf(out.text, sizeof out.text, "[%s]:%u", host, ntohs(address->v6.sin6_port));
+    snprintf(out.text, sizeof out.text, is_v4(address) ? "%.*s:%u" : "[%.*s]:%u", INET6_ADDRSTRLEN - 1,
+             address_host(address).text, address_port(address));
     return out;
 }

@@ -18,4 +18,6 @@ typedef struct {
 bool address_parse(const char *text, Address *out); /* numbers, or "localhost"; no other name is looked up */
 Address address_with_port(Address address, uint16_t port);
 bool address_is_loopback(const Address *address);
+uint16_t address_port(const Address *address);
+AddressText address_host(const Address *address); /* "127.0.0.1", "::1" */
 AddressText address_text(const Address *address); /* "127.0.0.1:7432", "[::1]:7432" */

@@ -41,7 +41,7 @@ struct Connection {
     uint64_t read_in_turn;
     int64_t deadline; /* by clock_elapsed; 0 unless it is listed in `timed` */
     TAILQ_ENTRY(Connection) in_all, in_woken, in_timed;
-    AddressText address;
+    AddressText address, own_host;
 };
 
 static void settle(Connection *self);
@@ -318,6 +318,10 @@ static bool prepare_socket(Connection *self) {
     int len = sizeof address;
     if (uv_tcp_getpeername(&self->socket, &address.any, &len) < 0) return false;
     self->address = address_text(&address);
+    len = sizeof address;
+    if (uv_tcp_getsockname(&self->socket, &address.any, &len) < 0) return false;
+    self->own_host = address_host(&address);
+    self->peer.own_port = address_port(&address);
     return uv_tcp_nodelay(&self->socket, true) == 0 && uv_tcp_keepalive(&self->socket, true, KEEPALIVE_SECONDS) == 0;
 }
 
@@ -329,6 +333,7 @@ void connections_accept(Connections *connections, uv_stream_t *listener, const P
         .database = config->database,
         .shared = shared,
         .address = self->address.text,
+        .own_host = self->own_host.text,
         .message_bytes = LOGIN_MESSAGE_BYTES,
         .is_one_too_many = connections->admitted_count >= config->connections,
         .offers_tls = config->identity != NULL,

@@ -1,0 +1,26 @@
+/* broker.h: what messaging clients share beside the topics themselves. It knows no wire format and no SQL.
+ * Only the loop's thread uses this folder. */
+#pragma once
+
+#include "log/hub.h"
+
+typedef struct Groups Groups;
+typedef struct Transactions Transactions;
+
+typedef struct {
+    Hub *hub;
+    uint64_t identity; /* of the data folder */
+    void *context;
+    void (*appended)(void *context, Topic *topic, uint64_t commit); /* with the lock: so that SQL reads on */
+
+    Groups *groups;
+
+    Transactions *transactions;
+} Broker;
+
+/* Without the lock. The first four members must be set. Call broker_close even if broker_open fails. */
+bool broker_open(Broker *broker, Error *err);
+void broker_close(Broker *broker);
+
+/* With the lock, after a commit that appended to the topic. */
+void broker_note_append(Broker *broker, Topic *topic, uint64_t commit);
