@@ -27,9 +27,13 @@ extern const Api metadata_apis[];
 
 extern const Api produce_apis[];
 
+extern const Api find_coordinator_apis[];
+
 extern const Api fetch_apis[];
 
 static const Api *const families[] = {
+    find_coordinator_apis,
+
     produce_apis,
 
     fetch_apis,
