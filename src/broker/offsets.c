@@ -9,6 +9,8 @@
 
 #include <endian.h>
 
+#include "base/bytes.h"
+
 enum { VERSION = 1 };
 #define COMMITTED STR("offset/")
 #define PENDING STR("pending-offset/")
