@@ -27,6 +27,8 @@ extern const Api metadata_apis[];
 
 extern const Api produce_apis[];
 
+extern const Api transaction_apis[];
+
 extern const Api find_coordinator_apis[];
 
 extern const Api fetch_apis[];
@@ -35,6 +37,8 @@ static const Api *const families[] = {
     find_coordinator_apis,
 
     produce_apis,
+
+    transaction_apis,
 
     fetch_apis,
 
