@@ -32,8 +32,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc icu-i18n libcrypto libisal libpcre2-8 libssl libuv
-                  libxxhash libzstd zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc icu-i18n libcrypto libisal liblz4 libpcre2-8 libssl
+                  libuv libxxhash libzstd snappy zlib)
 pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the library when it runs
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)

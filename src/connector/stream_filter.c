@@ -1,37 +1,24 @@
-/* stream_filter.c: streams that pass the one below through a library: zlib, zstd or iconv. */
+/* stream_filter.c: streams that pass the one below through an unpacker or iconv. */
 #include "connector/stream.h"
 
 #include <errno.h>
 #include <iconv.h>
-#include <limits.h>
-#define ZLIB_CONST
-#include <zlib.h>
-#include <zstd.h>
+
+#include "base/compression.h"
 
 enum {
     INPUT_BYTES = 30 << 10,
-    LIBRARY_BYTES = 40 << 10, /* about what zlib or iconv holds for one stream */
-    GZIP_WINDOW = 16 + MAX_WBITS,
-    ZSTD_WINDOW_LOG = 31, /* zstd --long at its longest */
+    LIBRARY_BYTES = 40 << 10, /* about what iconv holds for one stream */
 };
-
-typedef struct {
-    Str in;
-    char *out;
-    size_t room;
-    size_t used, made;
-} Transfer;
 
 typedef struct Filter Filter;
 struct Filter {
     Stream stream;
     const char *kind; /* the kind of archive, or the encoding */
     bool (*convert)(Filter *filter, Transfer *transfer, Error *err);
-    bool may_hold_output;
     uint64_t used;
     union {
-        z_stream gzip;
-        ZSTD_DStream *zstd;
+        Unpacker *unpacker;
         iconv_t converter;
     };
 };
@@ -66,69 +53,26 @@ static Filter *filter_take(const StreamType *type, Stream *below, const char *ki
     return self;
 }
 
-static bool corrupt(const Filter *self, const char *cause, Error *err) {
-    return error_set(err, ERR_DATA, "%s is a corrupt %s archive: %s", self->stream.name, self->kind, cause);
-}
-
-static bool gzip_convert(Filter *self, Transfer *transfer, Error *err) {
-    Str in = transfer->in;
-    if (self->stream.may_end) { /* between members, where gzip itself allows padding with zeros */
-        while (transfer->used < in.len && !in.data[transfer->used]) transfer->used++;
-        if (transfer->used || !in.len) return true;
-        inflateReset(&self->gzip);
-    }
-    z_stream *gzip = &self->gzip;
-    uInt room = (uInt)MIN(transfer->room, UINT_MAX);
-    gzip->next_in = (const Bytef *)in.data;
-    gzip->avail_in = (uInt)in.len;
-    gzip->next_out = (Bytef *)transfer->out;
-    gzip->avail_out = room;
-    int status = inflate(gzip, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-        return corrupt(self, gzip->msg ? gzip->msg : zError(status), err);
-    self->stream.may_end = status == Z_STREAM_END;
-    transfer->used = in.len - gzip->avail_in;
-    transfer->made = room - gzip->avail_out;
+static bool archive_convert(Filter *self, Transfer *transfer, Error *err) {
+    const char *fault = unpacker_step(self->unpacker, transfer);
+    if (fault) return error_set(err, ERR_DATA, "%s is a corrupt %s archive: %s", self->stream.name, self->kind, fault);
+    self->stream.may_end = unpacker_may_end(self->unpacker);
+    self->stream.memory = unpacker_memory(self->unpacker);
     return true;
 }
 
-static void gzip_close(Stream *stream) { inflateEnd(&((Filter *)stream)->gzip); }
+static void archive_close(Stream *stream) { unpacker_free(((Filter *)stream)->unpacker); }
 
-Stream *gzip_stream_take(Stream *below) {
-    static const StreamType type = {.read = filter_read, .close = gzip_close, .unpacks = true};
-    Filter *self = filter_take(&type, below, "gzip");
-    self->convert = gzip_convert;
-    int status = inflateInit2(&self->gzip, GZIP_WINDOW);
-    assert(status == Z_OK);
+static Stream *archive_take(Stream *below, Codec codec, const char *kind) {
+    static const StreamType type = {.read = filter_read, .close = archive_close, .unpacks = true};
+    Filter *self = filter_take(&type, below, kind);
+    self->convert = archive_convert;
+    self->unpacker = unpacker_new(codec);
     return &self->stream;
 }
 
-static bool zstd_convert(Filter *self, Transfer *transfer, Error *err) {
-    /* libzstd fails after a few calls in a row that get nowhere, which a quiet pipe must not cause. */
-    if (!transfer->in.len && (self->stream.may_end || !self->may_hold_output)) return true;
-    ZSTD_inBuffer in = {.src = transfer->in.data, .size = transfer->in.len};
-    ZSTD_outBuffer out = {.dst = transfer->out, .size = transfer->room};
-    size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
-    if (ZSTD_isError(status)) return corrupt(self, ZSTD_getErrorName(status), err);
-    self->stream.may_end = status == 0;
-    self->may_hold_output = out.pos > 0;
-    self->stream.memory = ZSTD_sizeof_DStream(self->zstd);
-    transfer->used = in.pos;
-    transfer->made = out.pos;
-    return true;
-}
-
-static void zstd_close(Stream *stream) { ZSTD_freeDStream(((Filter *)stream)->zstd); }
-
-Stream *zstd_stream_take(Stream *below) {
-    static const StreamType type = {.read = filter_read, .close = zstd_close, .unpacks = true};
-    Filter *self = filter_take(&type, below, "zstd");
-    self->convert = zstd_convert;
-    self->zstd = ZSTD_createDStream();
-    assert(self->zstd);
-    ZSTD_DCtx_setParameter(self->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
-    return &self->stream;
-}
+Stream *gzip_stream_take(Stream *below) { return archive_take(below, CODEC_GZIP, "gzip"); }
+Stream *zstd_stream_take(Stream *below) { return archive_take(below, CODEC_ZSTD, "zstd"); }
 
 static bool iconv_convert(Filter *self, Transfer *transfer, Error *err) {
     bool at_end = stream_ended(self->stream.below); /* NULL input then gets a letter that awaited an accent */

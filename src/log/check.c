@@ -16,8 +16,9 @@ static bool check_frames(Check *check, Segment *segment, int64_t start, int64_t 
     if (!frames_skip_file_header(&cursor, err)) return false;
     for (Frame frame; frames_remain(&cursor); end = frame.end) {
         uint64_t position = cursor.position;
-        if (!frame_read(&cursor, &frame, err)) return false;
-        RecordBatch batch = frame.batch.len ? record_batch_header(frame.batch) : (RecordBatch){frame.end, frame.end};
+        RecordBatch batch;
+        if (!frame_open(&cursor, &frame, &batch, err)) return false;
+        if (!frame.batch.len) batch.start = batch.end = frame.end;
         if (batch.start < end || batch.end != frame.end)
             return error_damaged(err, segment->path, position, "a frame's offsets are out of order");
         for (uint32_t i = 0; i < batch.count; i++) check->totals->records += record_batch_next(&batch).offset >= start;

@@ -37,14 +37,15 @@ typedef struct {
     DiskFile *file;
 } Pass;
 
-typedef bool Visit(Pass *pass, Frame *frame, Error *err);
+typedef bool Visit(Pass *pass, Frame *frame, RecordBatch batch, Error *err);
 
 static bool visit_frames(Pass *pass, Segment *segment, Visit *visit, Error *err) {
     FrameCursor cursor = {segment, 0, &pass->arena};
     bool read = frames_skip_file_header(&cursor, err), ok = read;
     for (Frame frame; ok && frames_remain(&cursor);) {
-        read = frame_read(&cursor, &frame, err);
-        ok = read && (frame.end <= pass->compactor->start || visit(pass, &frame, err));
+        RecordBatch batch;
+        read = frame_open(&cursor, &frame, &batch, err);
+        ok = read && (frame.end <= pass->compactor->start || visit(pass, &frame, batch, err));
     }
     pass->compactor->unreadable = !read;
     disk_close(segment->file);
@@ -52,8 +53,7 @@ static bool visit_frames(Pass *pass, Segment *segment, Visit *visit, Error *err)
     return ok && (!pass->compactor->stopping || error_set(err, ERR_BUSY, "the log is closing"));
 }
 
-static bool note_keys(Pass *pass, Frame *frame, Error *err UNUSED) {
-    RecordBatch batch = frame->batch.len ? record_batch_header(frame->batch) : (RecordBatch){0};
+static bool note_keys(Pass *pass, Frame *frame UNUSED, RecordBatch batch, Error *err UNUSED) {
     for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_TRANSACTIONAL); i++) {
         LogRecord record = record_batch_next(&batch);
         if (!record.key.data) continue;
@@ -72,8 +72,7 @@ static bool is_needed(const Pass *pass, const LogRecord *record, Timestamp arriv
     return record->value.data || pass->kept_transaction || arrival > pass->compactor->now - tombstone_micros;
 }
 
-static Str needed_part(Pass *pass, const Frame *frame) {
-    RecordBatch batch = record_batch_header(frame->batch);
+static Str needed_part(Pass *pass, const Frame *frame, RecordBatch batch) {
     pass->kept_transaction |= (batch.attributes & BATCH_TRANSACTIONAL) != 0;
     if (batch.attributes & BATCH_TRANSACTIONAL) return frame->batch;
     pass->kept.len = pass->batch.len = 0;
@@ -102,9 +101,9 @@ static bool end_output(Pass *pass, Error *err) {
     return ok;
 }
 
-static bool copy_frame(Pass *pass, Frame *frame, Error *err) {
+static bool copy_frame(Pass *pass, Frame *frame, RecordBatch batch, Error *err) {
     Compactor *self = pass->compactor;
-    if (frame->batch.len) frame->batch = needed_part(pass, frame);
+    if (frame->batch.len) frame->batch = needed_part(pass, frame, batch);
     if (!frame->batch.len && !(pass->in_commit && frame->commit)) return true;
     pass->in_commit = !frame->commit;
     if (!pass->file) {

@@ -56,6 +56,8 @@ uint64_t topic_bytes(const Topic *topic, uint32_t partition); /* of its segments
 /* The end of the segment that holds the offset, which retention removes whole; the partition's end if none does. */
 int64_t topic_segment_end(const Topic *topic, uint32_t partition, int64_t offset);
 bool topic_is_claimed(const Topic *topic); /* a write is open on one of its partitions */
+bool partition_is_claimed(const Topic *topic, uint32_t partition);
+bool topic_await_claims(Topic *topic); /* topic_is_claimed; and if it is, there is news of it once it is not */
 
 /* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.
  * INT64_MAX spares none. It is not stored, so say it again after log_open, before the first log_sync. */
@@ -74,7 +76,8 @@ Extent topic_extent(const Topic *topic, uint32_t partition);
 LogWrite *log_begin(Log *log);
 bool log_append(LogWrite *write, Topic *topic, uint32_t partition, const LogRecord records[], size_t count, Error *err);
 /* A whole batch as a Kafka producer sends it, or a transaction's marker. It is checked, and given its offsets. */
-bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str batch, Error *err);
+bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str bytes, Error *err);
+bool log_append_checked(LogWrite *write, Topic *topic, uint32_t partition, const NewBatch *batch, Error *err);
 void log_set_watermark(LogWrite *write, Topic *topic, uint32_t partition, Timestamp watermark);
 void log_put(LogWrite *write, Str name, Str value); /* value.data is NULL to remove it. Values are held in memory */
 void log_trim(LogWrite *write, Topic *topic, uint32_t partition, int64_t start); /* drops the records before it */
@@ -131,6 +134,9 @@ typedef struct {
 /* As log_read, but the whole frames that hold those records, and the empty ones that follow them. */
 bool log_read_frames(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
                      Frames *out, Error *err);
+/* Gives record_batch_open of each frame, or NULL. It needs no lock. Once the records come to a few times `most_bytes`,
+ * as compressed ones may, it takes the remaining frames off the list. */
+RecordBatch *frames_open(Frames *frames, size_t most_bytes, Arena *arena, Error *err);
 /* The offset of the first record whose time is `time` or later; the extent's end if there is none. */
 bool log_find_time(Topic *topic, uint32_t partition, int64_t time, int64_t *offset, Error *err);
 

@@ -15,6 +15,8 @@ uint64_t topic_number(const Topic *topic) { return topic->number; }
 const TopicConfig *topic_config(const Topic *topic) { return &topic->config; }
 Extent topic_extent(const Topic *topic, uint32_t partition) { return partition_of(topic, partition)->extent; }
 bool topic_is_claimed(const Topic *topic) { return topic->claims; }
+bool partition_is_claimed(const Topic *topic, uint32_t partition) { return partition_of(topic, partition)->claim; }
+bool topic_await_claims(Topic *topic) { return topic->is_awaited = topic->claims; }
 
 uint64_t topic_bytes(const Topic *topic, uint32_t partition) {
     uint64_t bytes = 0;

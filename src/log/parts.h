@@ -29,6 +29,7 @@ struct Topic {
     TopicConfig config;
     Partition *partitions;
     size_t claims;
+    bool is_awaited; /* see topic_await_claims */
     Buf watchers; /* the hub's. It has memory only while it has any */
     bool dropped;
 };

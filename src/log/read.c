@@ -1,6 +1,8 @@
 /* read.c: a partition's frames and records, by offset and by time. */
 #include "log/parts.h"
 
+enum { MOST_EXPANSION = 4 };
+
 static void close_for_now(Segment *segment) {
     if (!segment) return;
     disk_close(segment->file);
@@ -64,11 +66,10 @@ typedef struct {
     bool has_record, done;
 } Gathering;
 
+/* As far as its header shows. */
 static bool holds_wanted_record(const Gathering *self, Str bytes) {
     RecordBatch batch = record_batch_header(bytes);
-    for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_CONTROL); i++)
-        if (record_batch_next(&batch).offset >= self->from) return true;
-    return false;
+    return !(batch.attributes & BATCH_CONTROL) && (batch.start >= self->from || batch.count == batch.end - batch.start);
 }
 
 static bool gather(Gathering *self, FrameCursor *cursor, Error *err) {
@@ -109,19 +110,32 @@ bool log_read_frames(Topic *topic, uint32_t number, int64_t from, int64_t until,
     return true;
 }
 
+RecordBatch *frames_open(Frames *frames, size_t most_bytes, Arena *arena, Error *err) {
+    RecordBatch *batches = ARENA_RAW(arena, RecordBatch, frames->count);
+    for (size_t i = 0, unpacked = 0; i < frames->count; i++) {
+        if (frames->items[i].batch.len && unpacked / MOST_EXPANSION > most_bytes) {
+            frames->count = i;
+            break;
+        }
+        if (!record_batch_open(frames->items[i].batch, arena, &batches[i], err)) return NULL;
+        if (batches[i].attributes & BATCH_CODEC) unpacked += batches[i].records.len;
+    }
+    return batches;
+}
+
 bool log_read(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
               LogRecords *out, Error *err) {
-    Frames frames;
     *out = (LogRecords){0};
     from = MAX(from, topic_extent(topic, partition).start);
-    if (!log_read_frames(topic, partition, from, until, most_bytes, arena, &frames, err)) return false;
-    for (size_t f = 0; f < frames.count; f++) {
-        if (!frames.items[f].batch.len) continue;
-        RecordBatch batch = record_batch_header(frames.items[f].batch);
-        for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_CONTROL); i++) {
-            LogRecord record = record_batch_next(&batch);
-            if (record.offset >= from && record.offset < until) ARENA_PUSH(arena, out->items, out->count, record);
-        }
+    for (Frames frames; !out->count && from < until; from = frames.items[frames.count - 1].end) {
+        if (!log_read_frames(topic, partition, from, until, most_bytes, arena, &frames, err)) return false;
+        RecordBatch *batches = frames_open(&frames, most_bytes, arena, err);
+        if (!batches || !frames.count) return batches != NULL;
+        for (RecordBatch *batch = batches; batch < batches + frames.count; batch++)
+            for (uint32_t i = 0; i < batch->count && !(batch->attributes & BATCH_CONTROL); i++) {
+                LogRecord record = record_batch_next(batch);
+                if (record.offset >= from && record.offset < until) ARENA_PUSH(arena, out->items, out->count, record);
+            }
     }
     return true;
 }
@@ -134,8 +148,8 @@ static bool find_time(FrameCursor *cursor, int64_t start, int64_t time, int64_t 
             frame_skip(cursor);
             continue;
         }
-        if (!frame_read(cursor, &frame, err)) return false;
-        RecordBatch batch = record_batch_header(frame.batch);
+        RecordBatch batch;
+        if (!frame_open(cursor, &frame, &batch, err)) return false;
         for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_CONTROL); i++) {
             LogRecord record = record_batch_next(&batch);
             if (record.offset < start || record.time < time) continue;

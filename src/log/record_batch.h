@@ -1,11 +1,10 @@
 /* record_batch.h: Kafka's record batch, version 2, which is how topics hold records. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "base/compression.h"
 
-enum { BATCH_HEADER_BYTES = 61, MAX_BATCH_BYTES = 1 << 30 };
-enum { BATCH_COMPRESSED = 7, BATCH_TRANSACTIONAL = 1 << 4, BATCH_CONTROL = 1 << 5 }; /* attributes */
+enum { BATCH_HEADER_BYTES = 61, MAX_BATCH_BYTES = 1 << 30, MAX_UNPACKED_BYTES = 64 << 20 };
+enum { BATCH_CODEC = 7, BATCH_APPEND_TIME = 1 << 3, BATCH_TRANSACTIONAL = 1 << 4, BATCH_CONTROL = 1 << 5 }; /* attributes */
 
 typedef struct {
     int64_t offset; /* given when it is read */
@@ -32,14 +31,27 @@ typedef struct {
 
 /* The records are given offsets from 0. There must be at least one. */
 void put_record_batch(Buf *out, Producer producer, uint16_t attributes, const LogRecord records[], size_t count);
-/* Some of the records of `original`, with the offsets that they had. */
+/* Some of the records of `original`, with the offsets that they had, and compressed as it was. */
 void put_batch_subset(Buf *out, const RecordBatch *original, const LogRecord records[], size_t count);
 void put_transaction_marker(Buf *out, Producer producer, bool committed, int64_t time);
-void record_batch_set_start(char *batch, int64_t start); /* the checksum leaves it out */
+void record_batch_set_start(char *batch, int64_t start); /* and the leader's epoch, 0: the checksum leaves both out */
 
 RecordBatch record_batch_header(Str batch); /* of at least BATCH_HEADER_BYTES; it checks nothing */
-/* NULL if the batch is sound, and otherwise what is wrong with it. */
+/* NULL if its length, version and checksum are right, and otherwise what is wrong. It does not look at the records. */
 const char *record_batch_fault(Str batch);
-const char *new_batch_fault(Str batch); /* likewise, but it may not skip offsets, as a compacted one does */
+/* The one way to a stored batch's records: it unpacks them into the arena if need be, and checks them. That takes time
+ * and needs no lock. Empty bytes are a batch of no records. It fails with ERR_DAMAGED. */
+bool record_batch_open(Str batch, Arena *arena, RecordBatch *out, Error *err);
+LogRecord record_batch_next(RecordBatch *batch); /* `count` times, after record_batch_open */
 bool record_headers_are_sound(Str headers);
-LogRecord record_batch_next(RecordBatch *batch); /* `count` times, for a sound one */
+
+/* A batch from outside that is fit to be stored. */
+typedef struct {
+    Str bytes;
+    RecordBatch header;
+    int64_t keyless; /* the place of the first record that has no key, or -1 */
+} NewBatch;
+
+/* It takes what it unpacks off `*room`. If the header has the latest time wrong, `out` is a mended copy in the arena.
+ * ERR_DAMAGED for bytes that were cut or changed on their way, ERR_LIMIT, or ERR_DATA. */
+bool new_batch_check(Str batch, size_t *room, Arena *arena, NewBatch *out, Error *err);

@@ -184,6 +184,7 @@ static bool see(FrameCursor *cursor, size_t len, Error *err) {
     char *data = arena_alloc(cursor->arena, len);
     if (!read_range(cursor->segment, cursor->position, data, len, err)) return false;
     cursor->window = (Str){data, len};
+    cursor->past_window = arena_mark(cursor->arena);
     return true;
 }
 
@@ -232,4 +233,13 @@ bool frame_read(FrameCursor *cursor, Frame *frame, Error *err) {
     if (fault) return refuse(cursor, fault, err);
     move_on(cursor, len);
     return true;
+}
+
+bool frame_open(FrameCursor *cursor, Frame *frame, RecordBatch *batch, Error *err) {
+    uint64_t position = cursor->position;
+    if (!frame_read(cursor, frame, err)) return false;
+    arena_rewind(cursor->arena, cursor->past_window);
+    Error fault;
+    return record_batch_open(frame->batch, cursor->arena, batch, &fault) ||
+           error_damaged(err, cursor->segment->path, position, "%s", fault.message);
 }

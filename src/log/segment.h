@@ -73,6 +73,7 @@ typedef struct {
     Arena *arena;
     bool keeps; /* earlier frames stay good. Otherwise it resets the arena as it likes */
     Str window; /* the bytes from `position` that have been read */
+    ArenaMark past_window;
 } FrameCursor;
 
 static inline bool frames_remain(const FrameCursor *cursor) { return cursor->position < cursor->segment->info.size; }
@@ -80,4 +81,6 @@ bool frames_skip_file_header(FrameCursor *cursor, Error *err); /* at position 0;
 /* Gives the next frame with only the header of its batch, which is checked. */
 bool frame_peek(FrameCursor *cursor, Frame *frame, Error *err);
 void frame_skip(FrameCursor *cursor);                           /* after frame_peek */
-bool frame_read(FrameCursor *cursor, Frame *frame, Error *err); /* the whole, checked; and moves on */
+bool frame_read(FrameCursor *cursor, Frame *frame, Error *err); /* the whole, by its checksums; and moves on */
+/* frame_read and record_batch_open, for a cursor that does not keep. The records are good until its next use. */
+bool frame_open(FrameCursor *cursor, Frame *frame, RecordBatch *batch, Error *err);

@@ -200,15 +200,22 @@ bool log_append(LogWrite *write, Topic *topic, uint32_t partition, const LogReco
     return end_frame(write, claim, err) || spoil(write, err);
 }
 
-bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str batch, Error *err) {
+bool log_append_checked(LogWrite *write, Topic *topic, uint32_t partition, const NewBatch *batch, Error *err) {
     if (!may_go_on(write, err)) return false;
-    const char *fault = new_batch_fault(batch);
-    if (fault) return error_set(err, ERR_DATA, "%s", fault) || spoil(write, err);
     if (!topic_is_there(topic, err)) return spoil(write, err);
     Claim *claim = claim_on(write, topic, partition);
     begin_frame(write, claim);
-    buf_put(&claim->tail, batch);
+    buf_put(&claim->tail, batch->bytes);
     return end_frame(write, claim, err) || spoil(write, err);
+}
+
+bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str bytes, Error *err) {
+    NewBatch batch;
+    if (!may_go_on(write, err)) return false;
+    if (new_batch_check(bytes, &(size_t){SIZE_MAX}, &write->arena, &batch, err))
+        return log_append_checked(write, topic, partition, &batch, err);
+    if (err->code == ERR_DAMAGED) err->code = ERR_DATA; /* the disk is not at fault */
+    return spoil(write, err);
 }
 
 void log_set_watermark(LogWrite *write, Topic *topic, uint32_t partition, Timestamp watermark) {
@@ -286,8 +293,11 @@ void log_write_free(LogWrite *write) {
     close_bulk(write);
     BUF_EACH(Claim *, claim, &write->claims) {
         (*claim)->partition->claim = NULL;
-        (*claim)->partition->topic->claims--;
         buf_free(&(*claim)->tail);
+        Topic *topic = (*claim)->partition->topic;
+        if (--topic->claims || !topic->is_awaited) continue;
+        topic->is_awaited = false;
+        topic_tell_news(topic);
     }
     Buf *writes = &write->log->writes;
     BUF_EACH(LogWrite *, other, writes)

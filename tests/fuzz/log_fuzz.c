@@ -23,8 +23,9 @@ static Str as_batch(Arena *arena, Str bytes) {
 
 static bool same_bytes(Str a, Str b) { return !a.data == !b.data && str_equal(a, b); }
 
-static void expect_records(Str bytes, const LogRecords *records) {
-    RecordBatch batch = record_batch_header(bytes);
+static void expect_records(Str bytes, const LogRecords *records, Arena *arena) {
+    RecordBatch batch;
+    if (!record_batch_open(bytes, arena, &batch, &(Error){0})) abort();
     if (records->count != (batch.attributes & BATCH_CONTROL ? 0 : batch.count)) abort();
     for (size_t i = 0; i < records->count; i++) {
         LogRecord a = record_batch_next(&batch), b = records->items[i];
@@ -39,17 +40,17 @@ static void try_batch(Log *log, Topic *topic, Arena *arena, Str batch) {
     LogWrite *write = log_begin(log);
     log_append_batch(write, topic, 0, batch, &err);
     if (!log_commit(write, &err)) {
-        if (err.code != ERR_DATA) abort();
+        if (err.code != ERR_DATA && err.code != ERR_LIMIT) abort();
         return;
     }
     LogRecords records;
     if (!log_read(topic, 0, 0, topic_extent(topic, 0).end, SIZE_MAX, arena, &records, &err)) abort();
-    expect_records(batch, &records);
+    expect_records(batch, &records, arena);
     if (!records.count) return;
     Buf again = {.arena = arena};
     put_record_batch(&again, NO_PRODUCER, 0, records.items, records.count);
-    if (new_batch_fault(buf_str(&again))) abort();
-    expect_records(buf_str(&again), &records);
+    if (!new_batch_check(buf_str(&again), &(size_t){0}, arena, &(NewBatch){0}, &err)) abort();
+    expect_records(buf_str(&again), &records, arena);
 }
 
 static void try_changes(Log *log, Topic *topic, Arena *arena, Str changes) {

@@ -45,19 +45,20 @@ bool topic_tap_fetch(Tap *tap, size_t partition, int64_t until, size_t bytes, Ch
     bool ok = tap_check_retained(tap, partition, err) &&
               log_read_frames(tap->feed->topic, (uint32_t)partition, from, until, bytes, arena, &frames, err);
     hub_unlock(hub);
-    if (!ok) return false;
+    RecordBatch *batches = ok ? frames_open(&frames, bytes, arena, err) : NULL;
+    if (!batches) return false;
 
     size_t most_records = 0, most_bytes = FORMAT_PADDING, count = 0;
     for (size_t i = 0; i < frames.count; i++) {
-        most_bytes += frames.items[i].batch.len;
-        most_records += frames.items[i].batch.len ? record_batch_header(frames.items[i].batch).count : 0;
+        most_bytes += batches[i].records.len;
+        most_records += batches[i].count;
     }
     RecordStamp *stamps = ARENA_RAW(arena, RecordStamp, most_records);
     Buf lines = {.arena = arena};
     buf_reserve(&lines, most_bytes);
     for (size_t i = 0; i < frames.count; i++) {
         const Frame *frame = &frames.items[i];
-        RecordBatch batch = frame->batch.len ? record_batch_header(frame->batch) : (RecordBatch){0};
+        RecordBatch batch = batches[i];
         for (uint32_t left = batch.attributes & BATCH_CONTROL ? 0 : batch.count; left; left--) {
             LogRecord record = record_batch_next(&batch);
             if (record.offset < from || record.offset >= until) continue;
