@@ -1,9 +1,11 @@
 /* broker.c: opens and closes the broker's parts. */
 #include "broker/broker.h"
 
-bool broker_open(Broker *broker UNUSED, Error *err UNUSED) { return true; }
+#include "broker/groups.h"
 
-void broker_close(Broker *broker UNUSED) {}
+bool broker_open(Broker *broker, Error *err) { return groups_open(broker, err); }
+
+void broker_close(Broker *broker) { groups_close(broker); }
 
 void broker_note_append(Broker *broker, Topic *topic, uint64_t commit) {
     hub_note_commit(broker->hub, commit, true);

@@ -2,7 +2,8 @@
  *
  *     name    "offset/"          group:sized  topic  0:u8  partition:u32
  *             "pending-offset/"  group:sized  topic  0:u8  partition:u32  producer:i64
- *     value   version:u8  topic_number  commit  time:signed  offset:signed  leader_epoch:signed  metadata:sized
+ *     value   version:u8  topic_number  commit  time:signed  retention:signed  offset:signed  leader_epoch:signed
+ *             metadata:sized
  *
  * `commit` is the last one before the offset was sent, which orders it among others. */
 #include "broker/offsets.h"
@@ -43,6 +44,7 @@ static void put_take(const Log *log, LogWrite *write, Buf *name, const Offset *o
     put_varint(&value, topic_number(offset->topic));
     put_varint(&value, log_committed(log));
     put_signed(&value, offset->time);
+    put_signed(&value, offset->retention);
     put_signed(&value, offset->offset);
     put_signed(&value, offset->leader_epoch);
     put_sized(&value, offset->metadata);
@@ -65,6 +67,7 @@ static bool decode(const Log *log, Stored *stored) {
     stored->offset.topic = topic && topic_number(topic) == number ? topic : NULL;
     stored->commit = read_varint(&value);
     stored->offset.time = read_signed(&value);
+    stored->offset.retention = read_signed(&value);
     stored->offset.offset = read_signed(&value);
     stored->offset.leader_epoch = (int32_t)read_signed(&value);
     stored->offset.metadata = read_sized(&value);
@@ -144,21 +147,24 @@ Offsets offsets_of(const Log *log, Str group, Arena *arena) {
     return all;
 }
 
-bool offsets_expire(const Log *log, LogWrite *write, Str group,
-                    bool (*has_expired)(void *context, const Offset *offset), void *context) {
+OffsetCounts offsets_expire(const Log *log, LogWrite *write, Str group,
+                            bool (*has_expired)(void *context, const Offset *offset), void *context) {
     Buf committed = group_prefix(COMMITTED, group), pending = group_prefix(PENDING, group);
-    bool has_any = next(log, buf_str(&pending), &(Stored){0});
+    OffsetCounts counts = {0};
+    for (Stored stored = {0}; next(log, buf_str(&pending), &stored);) counts.kept++;
     for (Stored stored = {0}; next(log, buf_str(&committed), &stored);) {
         const Offset *offset = &stored.offset;
         if (offset->topic &&
-            (offsets_is_pending(log, group, offset->topic, offset->partition) || !has_expired(context, offset)))
-            has_any = true;
-        else
-            log_put(write, stored.name, (Str){0});
+            (offsets_is_pending(log, group, offset->topic, offset->partition) || !has_expired(context, offset))) {
+            counts.kept++;
+            continue;
+        }
+        log_put(write, stored.name, (Str){0});
+        counts.removed++;
     }
     buf_free(&committed);
     buf_free(&pending);
-    return has_any;
+    return counts;
 }
 
 void offsets_remove_all(const Log *log, LogWrite *write, Str group) {

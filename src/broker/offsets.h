@@ -14,7 +14,8 @@ typedef struct {
     int64_t offset;
     int32_t leader_epoch;
     Str metadata;
-    Timestamp time; /* when it was sent */
+    Timestamp time;    /* when it was sent */
+    int64_t retention; /* microseconds; 0 for the usual */
 } Offset;
 
 void offsets_put(const Log *log, LogWrite *write, Str group, const Offset *offset);
@@ -35,10 +36,13 @@ typedef struct {
 } Offsets;
 Offsets offsets_of(const Log *log, Str group, Arena *arena);
 
-/* Removes those of dropped topics, and those that `has_expired` picks unless one is pending for their partition.
- * Gives whether the group has any left, pending or not. */
-bool offsets_expire(const Log *log, LogWrite *write, Str group,
-                    bool (*has_expired)(void *context, const Offset *offset), void *context);
+typedef struct {
+    size_t kept, removed; /* the pending ones are all kept */
+} OffsetCounts;
+
+/* Removes those of dropped topics, and those that `has_expired` picks unless one is pending for their partition. */
+OffsetCounts offsets_expire(const Log *log, LogWrite *write, Str group,
+                            bool (*has_expired)(void *context, const Offset *offset), void *context);
 void offsets_remove_all(const Log *log, LogWrite *write, Str group); /* the pending ones too */
 
 /* Checks all that are stored, and names the group of each. */

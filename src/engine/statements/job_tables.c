@@ -4,7 +4,7 @@
 #include "engine/statements/system_tables.h"
 #include "engine/times/time_index.h"
 
-static bool sees_topic(Viewer viewer, Str name) {
+bool viewer_sees_topic(Viewer viewer, Str name) {
     const Object *object = directory_find(&viewer.database->directory, NAMES_OF_RELATIONS, name);
     return !memchr(name.data, '/', name.len) &&
            principal_sees(viewer.database, viewer.who, object ? &object->definition : &(Definition){.name = name});
@@ -14,7 +14,8 @@ void list_topics(Viewer viewer, Lister *out) {
     const Log *log = viewer.database->hub.log;
     for (const Topic *topic = log_topic_after(log, (Str){0}); topic; topic = log_topic_after(log, topic_name(topic))) {
         const TopicConfig *config = topic_config(topic);
-        for (uint32_t i = 0, count = sees_topic(viewer, topic_name(topic)) ? config->partitions : 0; i < count; i++) {
+        for (uint32_t i = 0, count = viewer_sees_topic(viewer, topic_name(topic)) ? config->partitions : 0; i < count;
+             i++) {
             Extent extent = topic_extent(topic, i);
             list_text(out, topic_name(topic));
             list_number(out, i);

@@ -173,6 +173,10 @@ static const struct {
      "name STRING, partition_number INT, start_offset BIGINT, end_offset BIGINT, earliest TIMESTAMP(3), latest "
      "TIMESTAMP(3), always_read BOOLEAN",
      "Which event times lie where in each table's topic", list_time_spans, true},
+    {"weir.consumer_groups",
+     "name STRING, state STRING, topic STRING, partition_number INT, committed_offset BIGINT, end_offset BIGINT, "
+     "lag BIGINT, committed_at TIMESTAMP_LTZ(3), member_id STRING, client_id STRING, host STRING",
+     "How far each consumer group has read each partition, and which member holds it", list_consumer_groups, true},
 };
 
 Str system_table_name(size_t index) { return index < COUNT_OF(tables) ? str_of(tables[index].name) : (Str){0}; }

@@ -25,3 +25,6 @@ void list_jobs(Viewer viewer, Lister *out);
 void list_operators(Viewer viewer, Lister *out);
 void list_watermarks(Viewer viewer, Lister *out);
 void list_time_spans(Viewer viewer, Lister *out);
+bool viewer_sees_topic(Viewer viewer, Str name);
+
+void list_consumer_groups(Viewer viewer, Lister *out); /* group_table.c; likewise */

@@ -29,12 +29,15 @@ extern const Api produce_apis[];
 
 extern const Api transaction_apis[];
 
-extern const Api find_coordinator_apis[];
+extern const Api find_coordinator_apis[], membership_apis[], group_offset_apis[], group_admin_apis[];
 
 extern const Api fetch_apis[];
 
 static const Api *const families[] = {
     find_coordinator_apis,
+    membership_apis,
+    group_offset_apis,
+    group_admin_apis,
 
     produce_apis,
 
