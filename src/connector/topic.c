@@ -5,8 +5,6 @@
 #include "connector/connector_type.h"
 #include "connector/formats.h"
 
-enum { MOST_PARTITIONS = 10000 };
-
 #define MILLIS "scan.startup.timestamp-millis"
 #define OFFSETS "scan.startup.specific-offsets"
 

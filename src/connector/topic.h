@@ -3,6 +3,8 @@
 
 #include "base/option.h"
 
+enum { MOST_PARTITIONS = 10000 };
+
 typedef enum { START_EARLIEST, START_LATEST, START_AT_TIME, START_AT_OFFSETS } StartMode;
 
 typedef struct {

@@ -3,11 +3,11 @@
 
 #include <ctype.h>
 
-#include "engine/catalog/amendment.h"
+#include "connector/topic.h"
+#include "engine/statements/define_table.h"
 #include "engine/statements/session_parts.h"
 
 enum { MOST_NAME_BYTES = 249 };
-#define USUAL_RETENTION (7 * MICROS_PER_DAY)
 
 Broker *database_broker(Database *database) { return &database->broker; }
 
@@ -26,7 +26,7 @@ static void note_append(void *context, Topic *topic, uint64_t commit) {
 
 bool topics_open(Database *database, Error *err) {
     database->broker = (Broker){&database->hub, database->identity, database, note_append};
-    return broker_open(&database->broker, err);
+    return topic_settings_check_stored(database->hub.log, err) && broker_open(&database->broker, err);
 }
 
 static bool has_any_right(const Session *session, unsigned rights, Str name, Str owner) {
@@ -75,16 +75,134 @@ Topic *topic_after(const Session *session, const Topic *topic) {
     return NULL;
 }
 
-Topic *topic_create_usual(Session *session, Str name, Error *err) {
+Topic *topic_numbered(const Session *session, uint64_t number) {
+    const Topic *topic = log_topic_numbered(session->database->hub.log, number);
+    return topic ? topic_for(session, topic_name(topic), RIGHT_READ | RIGHT_WRITE, &(Error){0}) : NULL;
+}
+
+TopicSettings topic_settings_of(const Session *session, const Topic *topic, Arena *arena) {
+    const Database *database = session->database;
+    return topic_settings_load(arena, database->hub.log, topic, object_over(database, topic_name(topic)));
+}
+
+bool topics_may_change(Session *session, Waiter *waiter) {
     Database *database = session->database;
-    if (!require_right(database, &session->who, RIGHT_WRITE, name, (Str){0}, (Span){0}, err)) return NULL;
-    Amendment amendment = {database};
+    pointers_remove(&database->observers, waiter);
+    if (database->switching) BUF_PUSH(&database->observers, Waiter *, waiter);
+    return !database->switching;
+}
+
+void topics_stop_waiting(Session *session, Waiter *waiter) { pointers_remove(&session->database->observers, waiter); }
+
+/* It lets go of the lock meanwhile, and frees the amendment. */
+static bool amend(Amendment *amendment, const Session *session, const char *action, Str name, Str details, Error *err) {
+    Database *database = session->database;
+    assert(!database->switching);
     hub_unlock(&database->hub);
-    amendment_set_topic(&amendment, name, &(TopicConfig){1, USUAL_RETENTION});
-    amendment_audit(&amendment, &session->who, "CREATE TOPIC", name, STR(""));
-    bool ok = amendment_store(&amendment, err);
-    if (ok) amendment_apply(&amendment);
-    amendment_free(&amendment);
+    amendment_audit(amendment, &session->who, action, name, details);
+    bool ok = amendment_store(amendment, err);
+    if (ok) amendment_apply(amendment);
+    amendment_free(amendment);
     hub_lock(&database->hub);
-    return ok ? log_topic(database->hub.log, name) : NULL;
+    return ok;
+}
+
+static bool store_topic(Session *session, const char *action, Str name, uint32_t partitions,
+                        const TopicSettings *settings, Error *err) {
+    Amendment amendment = {session->database};
+    Arena *arena = &amendment.arena;
+    const Object *table = object_over(session->database, name);
+    TopicConfig config = topic_settings_config(settings, partitions);
+    amendment_set_topic(&amendment, name, &config);
+    amendment_set(&amendment, topic_settings_name(arena, name), topic_settings_encode(arena, settings));
+    if (table) table_follow_topic(&amendment, table, &config, session->who.user);
+    Buf details = {.arena = arena};
+    buf_printf(&details, "partitions=%u", partitions);
+    for (const Setting *each = settings->given.items; each && each < settings->given.items + settings->given.count;
+         each++)
+        buf_printf(&details, " %.*s=%.*s", STR_ARG(each->key), STR_ARG(each->value));
+    return amend(&amendment, session, action, name, buf_str(&details), err);
+}
+
+static bool has_room_for(const Log *log, uint32_t had, int64_t partitions, Error *err) {
+    if (partitions < 1 || partitions > MOST_PARTITIONS)
+        return error_set(err, ERR_RANGE, "a topic has from 1 to %d partitions", MOST_PARTITIONS);
+    if (!had && log_topic_count(log) >= MOST_TOPICS)
+        return error_set(err, ERR_NOT_NOW, "the server has %d topics, which is the limit", MOST_TOPICS);
+    return log_partition_count(log) + (size_t)partitions - had <= MOST_PARTITIONS_IN_ALL ||
+           error_set(err, ERR_NOT_NOW, "the server would have more than %d partitions, which is the limit",
+                     MOST_PARTITIONS_IN_ALL);
+}
+
+/* Records sent to a near namesake of a table would never reach that. */
+static bool is_free(const Session *session, Str name, Error *err) {
+    const Database *database = session->database;
+    if (!check_name(name, err)) return false;
+    if (log_topic(database->hub.log, name) && topic_for(session, name, RIGHT_READ | RIGHT_WRITE, err))
+        return error_set(err, ERR_EXISTS, "the topic \"%s\" exists already", excerpt(name).text);
+    if (!require_right(database, &session->who, RIGHT_WRITE, name, (Str){0}, (Span){0}, err)) return false;
+    if (str_matches_nocase(STR("weir.*"), name))
+        return error_set(err, ERR_NAME, "names that begin with \"weir.\" are the server's own");
+    const Object *near = directory_find(&database->directory, NAMES_OF_RELATIONS, name);
+    return !near || !near->feed ||
+           error_set(err, ERR_NAME, "\"%s\" differs only in letter case from the topic of the %s \"%s\"",
+                     excerpt(name).text, object_kind_name(near->definition.kind), excerpt(near->definition.name).text);
+}
+
+bool topic_create(Session *session, Str name, int64_t partitions, const TopicSettings *settings, bool only_checks,
+                  Error *err) {
+    return is_free(session, name, err) && has_room_for(session->database->hub.log, 0, partitions, err) &&
+           (only_checks || store_topic(session, "CREATE TOPIC", name, (uint32_t)partitions, settings, err));
+}
+
+Topic *topic_create_usual(Session *session, Str name, Error *err) {
+    return topic_create(session, name, USUAL_PARTITIONS, &(TopicSettings){0}, false, err)
+               ? log_topic(session->database->hub.log, name)
+               : NULL;
+}
+
+static bool is_not_a_view(const Object *object, Error *err) {
+    return !object || !feed_is_view(object->feed) ||
+           error_set(
+               err, ERR_NOT_NOW,
+               "the topic \"%s\" is a materialized view's, and changes only by CREATE OR REPLACE MATERIALIZED VIEW",
+               excerpt(object->definition.name).text);
+}
+
+bool topic_configure(Session *session, Topic *topic, const TopicSettings *settings, bool only_checks, Error *err) {
+    return is_not_a_view(object_over(session->database, topic_name(topic)), err) &&
+           (only_checks ||
+            store_topic(session, "ALTER TOPIC", topic_name(topic), topic_config(topic)->partitions, settings, err));
+}
+
+/* A feed, and each job that reads or writes it, has the partitions that it began with. */
+static bool table_may_gain_partitions(const Object *table, Error *err) {
+    return error_set(err, ERR_NOT_NOW, "adding partitions to the topic of a table is not supported: \"%s\" has one",
+                     excerpt(table->definition.name).text);
+}
+
+bool topic_grow(Session *session, Topic *topic, int64_t partitions, bool only_checks, Error *err) {
+    const Object *object = object_over(session->database, topic_name(topic));
+    uint32_t had = topic_config(topic)->partitions;
+    if (partitions <= had) return error_set(err, ERR_RANGE, "the topic has %u partitions, and can only gain more", had);
+    if (!has_room_for(session->database->hub.log, had, partitions, err) || !is_not_a_view(object, err) ||
+        (object && !table_may_gain_partitions(object, err)))
+        return false;
+    Arena arena = {0};
+    TopicSettings settings = topic_settings_of(session, topic, &arena);
+    bool ok =
+        only_checks || store_topic(session, "ALTER TOPIC", topic_name(topic), (uint32_t)partitions, &settings, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool topic_delete(Session *session, Topic *topic, Error *err) {
+    const Object *object = object_over(session->database, topic_name(topic));
+    if (object)
+        return error_set(err, ERR_NOT_NOW, "the topic \"%s\" has a %s, so use DROP %s", excerpt(topic_name(topic)).text,
+                         object_kind_name(object->definition.kind),
+                         feed_is_view(object->feed) ? "MATERIALIZED VIEW" : "TABLE");
+    Amendment amendment = {session->database};
+    amendment_drop_topic(&amendment, topic_name(topic));
+    return amend(&amendment, session, "DROP TOPIC", topic_name(topic), STR(""), err);
 }

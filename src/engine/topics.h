@@ -4,7 +4,10 @@
 
 #include "auth/users.h"
 #include "broker/broker.h"
+#include "engine/catalog/topic_settings.h"
 #include "engine/session.h"
+
+enum { USUAL_PARTITIONS = 1, MOST_TOPICS = 10000, MOST_PARTITIONS_IN_ALL = 100000 };
 
 Broker *database_broker(Database *database);
 
@@ -17,8 +20,23 @@ uint64_t topics_last_change(const Session *session); /* a commit, after which no
 /* It takes any of `rights`. ERR_NAME for a name that no topic can have, ERR_DENIED, or ERR_NO_TABLE. Nobody may write
  * a view's. */
 Topic *topic_for(const Session *session, Str name, unsigned rights, Error *err);
-Topic *topic_after(const Session *session,
-                   const Topic *topic); /* among those that it sees; NULL before and after them */
-Topic *topic_create_usual(Session *session, Str name, Error *err); /* it lets go of the lock meanwhile */
+/* These two find only those that it sees. The first takes NULL before them, and gives NULL after them. */
+Topic *topic_after(const Session *session, const Topic *topic);
+Topic *topic_numbered(const Session *session, uint64_t number);
+TopicSettings topic_settings_of(const Session *session, const Topic *topic, Arena *arena);
+
+/* False while the catalog cannot change. The waiter is then alerted until it asks again, or stops waiting. */
+bool topics_may_change(Session *session, Waiter *waiter);
+void topics_stop_waiting(Session *session, Waiter *waiter);
+
+/* Each is one audited commit, for which it lets go of the lock. Ask topics_may_change first. Creating takes the right
+ * to write the name; the others take a topic that was found with RIGHT_ADMINISTER. ERR_RANGE is for a number of
+ * partitions, and ERR_NOT_NOW for a full server and for what a table or view forbids. */
+bool topic_create(Session *session, Str name, int64_t partitions, const TopicSettings *settings, bool only_checks,
+                  Error *err);
+Topic *topic_create_usual(Session *session, Str name, Error *err);
+bool topic_configure(Session *session, Topic *topic, const TopicSettings *settings, bool only_checks, Error *err);
+bool topic_grow(Session *session, Topic *topic, int64_t partitions, bool only_checks, Error *err);
+bool topic_delete(Session *session, Topic *topic, Error *err);
 
 bool topics_open(Database *database, Error *err); /* for database_open, without the lock */

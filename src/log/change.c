@@ -9,7 +9,9 @@
  *     7  topic                                                                                   it is dropped
  *     8  topic  config                                                                           it is configured
  *     9  topic                                                                                   the next number
- *     config retention_age  retention_bytes  segment_bytes  compacted:u8
+ *     10 topic  partitions                                                                       it has more
+ *     config retention_age  retention_bytes  segment_bytes  flags:u8  [tuning]                   1 compacted, 2 tuned
+ *     tuning segment_age  compaction_lag  tombstone_age  batch_bytes
  *     info   number  size  end  latest_time  first_arrival  last_arrival  compacted:u8 */
 #include "log/change.h"
 
@@ -22,8 +24,10 @@ enum {
     CHANGE_COMPACTION,
     CHANGE_DROP,
     CHANGE_CONFIG,
-    CHANGE_NEXT_TOPIC
+    CHANGE_NEXT_TOPIC,
+    CHANGE_PARTITIONS,
 };
+enum { CONFIG_COMPACTED = 1, CONFIG_TUNED = 2 };
 
 static int64_t read_natural(ByteReader *in) {
     uint64_t number = read_varint(in);
@@ -35,7 +39,13 @@ static void put_config(Buf *out, const TopicConfig *config) {
     put_varint(out, (uint64_t)config->retention_age);
     put_varint(out, config->retention_bytes);
     put_varint(out, config->segment_bytes);
-    put_u8(out, config->compacted);
+    bool is_tuned = config->segment_age || config->compaction_lag || config->tombstone_age || config->batch_bytes;
+    put_u8(out, (uint8_t)(config->compacted * CONFIG_COMPACTED | is_tuned * CONFIG_TUNED));
+    if (!is_tuned) return;
+    put_varint(out, (uint64_t)config->segment_age);
+    put_varint(out, (uint64_t)config->compaction_lag);
+    put_varint(out, (uint64_t)config->tombstone_age);
+    put_varint(out, config->batch_bytes);
 }
 
 static TopicConfig read_config(ByteReader *in, uint32_t partitions) {
@@ -43,8 +53,16 @@ static TopicConfig read_config(ByteReader *in, uint32_t partitions) {
     config.retention_age = (int64_t)read_varint(in);
     config.retention_bytes = read_varint(in);
     config.segment_bytes = read_varint(in);
-    config.compacted = read_u8(in);
-    in->failed |= config.retention_age < 0;
+    uint8_t flags = read_u8(in);
+    config.compacted = flags & CONFIG_COMPACTED;
+    if (flags & CONFIG_TUNED) {
+        config.segment_age = (int64_t)read_varint(in);
+        config.compaction_lag = (int64_t)read_varint(in);
+        config.tombstone_age = (int64_t)read_varint(in);
+        config.batch_bytes = read_varint(in);
+    }
+    in->failed |= (config.retention_age | config.segment_age | config.compaction_lag | config.tombstone_age) < 0 ||
+                  flags > (CONFIG_COMPACTED | CONFIG_TUNED);
     return config;
 }
 
@@ -55,6 +73,19 @@ void put_topic_change(Buf *out, Str name, const TopicConfig *config) {
     put_config(out, config);
 }
 
+static void add_partitions(Topic *topic, uint32_t had, uint32_t count) {
+    Arena *arena = &topic->log->arena;
+    Partition **all = ARENA_ARRAY(arena, Partition *, count + 1), *added = ARENA_ARRAY(arena, Partition, count - had);
+    for (uint32_t i = 0; i < had; i++) all[i] = topic->partitions[i];
+    for (uint32_t i = had; i < count; i++) {
+        all[i] = &added[i - had];
+        *all[i] = (Partition){topic, i, {.watermark = TIME_BEGINNING}, .spared = INT64_MAX};
+    }
+    topic->partitions = all;
+    topic->config.partitions = count;
+    topic->log->partition_count += count - had;
+}
+
 static bool apply_topic(Log *log, ByteReader *in) {
     Str name = read_sized(in);
     uint64_t partitions = read_varint(in);
@@ -62,10 +93,8 @@ static bool apply_topic(Log *log, ByteReader *in) {
     if (in->failed || !partitions || partitions > MAX_PARTITIONS || log_topic(log, name)) return false;
 
     Topic *topic = ARENA_NEW(&log->arena, Topic);
-    *topic = (Topic){log, log->next_topic++, arena_str(&log->arena, name), config,
-                     ARENA_ARRAY(&log->arena, Partition, partitions)};
-    for (uint32_t i = 0; i < partitions; i++)
-        topic->partitions[i] = (Partition){topic, i, {.watermark = TIME_BEGINNING}, .spared = INT64_MAX};
+    *topic = (Topic){log, log->next_topic++, arena_str(&log->arena, name), config};
+    add_partitions(topic, 0, config.partitions);
     BUF_PUSH(&log->topics, Topic *, topic);
     Ref entry = tree_insert(&log->heap, &log->topic_names, name, sizeof(Topic *), NULL);
     *(Topic **)tree_value_mut(&log->heap, entry) = topic;
@@ -77,18 +106,25 @@ static void put_topic(Buf *out, uint8_t kind, uint64_t number) {
     put_varint(out, number);
 }
 
-/* Its place in the log's list, or NULL. */
 static Topic **read_topic(const Log *log, ByteReader *in) {
     uint64_t number = read_varint(in);
-    Topic **topics = BUF_ITEMS(&log->topics, Topic *);
-    size_t count = BUF_COUNT(&log->topics, Topic *), at;
-    BISECT(at, count, topics[at]->number >= number);
-    return !in->failed && at < count && topics[at]->number == number ? &topics[at] : NULL;
+    return in->failed ? NULL : log_topic_place(log, number);
 }
 
 void put_config_change(Buf *out, const Topic *topic, const TopicConfig *config) {
     put_topic(out, CHANGE_CONFIG, topic->number);
     put_config(out, config);
+    if (config->partitions <= topic->config.partitions) return;
+    put_topic(out, CHANGE_PARTITIONS, topic->number);
+    put_varint(out, config->partitions);
+}
+
+static bool apply_partitions(Log *log, ByteReader *in) {
+    Topic **topic = read_topic(log, in);
+    uint64_t count = read_varint(in);
+    if (!topic || in->failed || count > MAX_PARTITIONS) return false;
+    if (count > (*topic)->config.partitions) add_partitions(*topic, (*topic)->config.partitions, (uint32_t)count);
+    return true;
 }
 
 static bool apply_config(Log *log, ByteReader *in) {
@@ -132,7 +168,7 @@ static void put_partition(Buf *out, uint8_t kind, const Partition *partition) {
 static Partition *read_partition(const Log *log, ByteReader *in) {
     Topic **topic = read_topic(log, in);
     uint64_t number = read_varint(in);
-    return topic && number < (*topic)->config.partitions ? &(*topic)->partitions[number] : NULL;
+    return topic && number < (*topic)->config.partitions ? (*topic)->partitions[number] : NULL;
 }
 
 static void put_info(Buf *out, const SegmentInfo *info) {
@@ -204,11 +240,12 @@ static bool apply_drop(Log *log, ByteReader *in, uint64_t commit) {
     if (!place) return false;
     Topic *topic = *place;
     topic->dropped = true;
+    log->partition_count -= topic->config.partitions;
     topic_tell_news(topic);
     buf_cut(&log->topics, (size_t)((char *)place - log->topics.data), sizeof(Topic *));
     tree_remove(&log->heap, &log->topic_names, tree_find(&log->heap, log->topic_names, topic->name));
     for (uint32_t i = 0; i < topic->config.partitions; i++) {
-        Partition *partition = &topic->partitions[i];
+        Partition *partition = topic->partitions[i];
         drop_first(log, partition, segment_count(partition), commit);
         buf_free(&partition->segments);
         partition->extent.start = partition->extent.synced = partition->extent.end;
@@ -289,6 +326,7 @@ static bool apply(Log *log, ByteReader *in, uint64_t commit) {
     case CHANGE_DROP: return apply_drop(log, in, commit);
     case CHANGE_CONFIG: return apply_config(log, in);
     case CHANGE_NEXT_TOPIC: return apply_next_topic(log, in);
+    case CHANGE_PARTITIONS: return apply_partitions(log, in);
     default: return false;
     }
 }

@@ -20,7 +20,7 @@ struct Compactor {
     size_t replaced, used;
     int64_t start;
     uint64_t segment_bytes;
-    Timestamp now;
+    Timestamp tombstones_since; /* the older ones may go */
     Error failure;
     bool unreadable; /* it was an input that failed, perhaps because it has been dropped */
 };
@@ -69,7 +69,7 @@ static bool is_needed(const Pass *pass, const LogRecord *record, Timestamp arriv
     if (!record->key.data) return true;
     Ref entry = tree_find(&pass->heap, pass->latest, record->key);
     if (entry && *(const int64_t *)tree_value(&pass->heap, entry) > record->offset) return false;
-    return record->value.data || pass->kept_transaction || arrival > pass->compactor->now - tombstone_micros;
+    return record->value.data || pass->kept_transaction || arrival > pass->compactor->tombstones_since;
 }
 
 static Str needed_part(Pass *pass, const Frame *frame, RecordBatch batch) {
@@ -165,12 +165,14 @@ void compactor_free(Compactor *self) {
     clear(self);
 }
 
-/* How many segments are full, synced and wholly in their files. */
+/* How many segments are full, synced, old enough and wholly in their files. */
 static size_t count_settled(const Partition *partition) {
+    int64_t lag = partition->topic->config.compaction_lag;
     size_t count = 0;
     for (; count + 1 < segment_count(partition); count++) {
         const Segment *segment = segment_of(partition, count);
         if (segment->held || segment->info.end > partition->extent.synced) break;
+        if (lag && log_now(partition->topic->log) - segment->info.last_arrival < lag) break;
     }
     return count;
 }
@@ -203,7 +205,8 @@ void compactor_look(Compactor *self, Timestamp now) {
     }
     self->start = self->partition->extent.start;
     self->segment_bytes = topic_segment_bytes(self->partition->topic);
-    self->now = now;
+    int64_t tombstone_age = self->partition->topic->config.tombstone_age;
+    self->tombstones_since = now - (tombstone_age ? tombstone_age : tombstone_micros);
     errand_start(&self->errand);
 }
 

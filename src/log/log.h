@@ -41,11 +41,18 @@ typedef struct {
     uint64_t retention_bytes; /* for each partition; 0 for no limit */
     uint64_t segment_bytes;   /* 0 for the usual */
     bool compacted;           /* only each key's latest record need be kept */
+    int64_t segment_age;      /* after which the next append starts a new one; 0 for no limit */
+    int64_t compaction_lag;   /* younger records are not compacted */
+    int64_t tombstone_age;    /* for which compaction keeps one; 0 for a day */
+    uint64_t batch_bytes;     /* the most that a producer may send as one, which is the broker's to check; 0 for any */
 } TopicConfig;
 
 /* A Topic is good until log_close. Once dropped it has no name in the log, and empty extents at the old ends. */
 Topic *log_topic(const Log *log, Str name);       /* or NULL */
 Topic *log_topic_after(const Log *log, Str name); /* in the order of names, from an empty one; NULL at the end */
+Topic *log_topic_numbered(const Log *log, uint64_t number); /* or NULL */
+size_t log_topic_count(const Log *log);
+size_t log_partition_count(const Log *log);
 /* log_add_topic, in a commit of its own. */
 Topic *log_create_topic(Log *log, Str name, const TopicConfig *config, Error *err);
 
@@ -86,7 +93,7 @@ void log_trim(LogWrite *write, Topic *topic, uint32_t partition, int64_t start);
  * that it configures or appends to (ERR_NO_TABLE). */
 bool log_add_topic(LogWrite *write, Str name, const TopicConfig *config, Error *err);
 void log_drop_topic(LogWrite *write, Topic *topic); /* its files go once the commit is synced */
-void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *config); /* with the same partitions */
+void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *config); /* with no fewer partitions */
 /* Syncs the bulk that the write has made so far, which log_commit would otherwise wait for. This alone may run while
  * another thread uses the log. If it fails, so will the commit. */
 bool log_sync_bulk(LogWrite *write, Error *err);

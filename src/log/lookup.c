@@ -10,6 +10,21 @@ Topic *log_topic_after(const Log *log, Str name) {
     return topic_at(log, tree_after(&log->heap, log->topic_names, name));
 }
 
+Topic *log_topic_numbered(const Log *log, uint64_t number) {
+    Topic **place = log_topic_place(log, number);
+    return place ? *place : NULL;
+}
+
+Topic **log_topic_place(const Log *log, uint64_t number) {
+    Topic **topics = BUF_ITEMS(&log->topics, Topic *);
+    size_t count = log_topic_count(log), at;
+    BISECT(at, count, topics[at]->number >= number);
+    return at < count && topics[at]->number == number ? &topics[at] : NULL;
+}
+
+size_t log_topic_count(const Log *log) { return BUF_COUNT(&log->topics, Topic *); }
+size_t log_partition_count(const Log *log) { return log->partition_count; }
+
 Str topic_name(const Topic *topic) { return topic->name; }
 uint64_t topic_number(const Topic *topic) { return topic->number; }
 const TopicConfig *topic_config(const Topic *topic) { return &topic->config; }

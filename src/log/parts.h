@@ -27,10 +27,10 @@ struct Topic {
     uint64_t number;
     Str name;
     TopicConfig config;
-    Partition *partitions;
+    Partition **partitions; /* and then NULL. Each stays where it is when more are added */
     size_t claims;
     bool is_awaited; /* see topic_await_claims */
-    Buf watchers; /* the hub's. It has memory only while it has any */
+    Buf watchers;    /* the hub's. It has memory only while it has any */
     bool dropped;
 };
 
@@ -55,6 +55,7 @@ struct Log {
 
     Buf topics; /* Topic *, in the order of their numbers, without those that were dropped */
     uint64_t next_topic;
+    size_t partition_count; /* of them all */
     Heap heap;
     Tree topic_names, values; /* to a Topic *; to a ValueLength and then the bytes */
     uint64_t last_segment;    /* the greatest number that one has had */
@@ -79,12 +80,12 @@ struct Log {
 
 #define EACH_PARTITION(partition, log)                                                                                 \
     BUF_EACH(Topic *, each_topic, &(log)->topics)                                                                      \
-        for (Partition * (partition) = (*each_topic)->partitions;                                                      \
-             (partition) < (*each_topic)->partitions + (*each_topic)->config.partitions; (partition)++)
+        for (Partition **each_partition = (*each_topic)->partitions, *(partition); ((partition) = *each_partition);    \
+             each_partition++)
 
 static inline Partition *partition_of(const Topic *topic, uint32_t number) {
     assert(number < topic->config.partitions);
-    return &topic->partitions[number];
+    return topic->partitions[number];
 }
 static inline size_t segment_count(const Partition *partition) { return BUF_COUNT(&partition->segments, Segment *); }
 static inline Segment *segment_of(const Partition *partition, size_t i) {
@@ -113,6 +114,7 @@ static inline Str value_at(const Log *log, Ref entry) {
     return (Str){(const char *)(length + 1), *length};
 }
 
+Topic **log_topic_place(const Log *log, uint64_t number); /* in the log's list, or NULL */
 uint64_t topic_segment_bytes(const Topic *topic);
 void log_show_synced(Log *log);                                                  /* brings the extents up to date */
 uint64_t log_commit_changes(Log *log, Str changes, bool frees_room, Error *err); /* 0 on failure */

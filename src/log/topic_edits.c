@@ -68,7 +68,8 @@ void topic_edits_drop(TopicEdits *self, Topic *topic) {
 }
 
 void topic_edits_configure(TopicEdits *self, Topic *topic, const TopicConfig *config) {
-    assert(config->retention_age >= 0 && config->partitions == topic->config.partitions);
+    assert(config->retention_age >= 0 && config->partitions >= topic->config.partitions &&
+           config->partitions <= MAX_PARTITIONS);
     BUF_PUSH(&self->edits, Edit, {EDIT_CONFIGURE, topic->name, topic, *config});
 }
 

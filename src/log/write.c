@@ -140,6 +140,7 @@ static void leave_segment(LogWrite *write, Claim *claim) {
 static bool is_full(const Topic *topic, const SegmentInfo *info, Timestamp now) {
     int64_t age = topic->config.retention_age;
     return info->size >= topic_segment_bytes(topic) ||
+           (topic->config.segment_age && now - info->first_arrival > topic->config.segment_age) ||
            (age && now - info->first_arrival > age / SEGMENTS_PER_RETENTION);
 }
 

@@ -2,6 +2,7 @@
  *
  *     catalog      version = 1  identity:u64  secret[32]  next id
  *     object/ID    a definition
+ *     topic/NAME   as topic_settings.c has them
  *     users        as users_save has them */
 #include "engine/catalog/amendment.h"
 
@@ -12,6 +13,7 @@
 #include "base/utf8.h"
 #include "column/value_json.h"
 #include "engine/catalog/outside.h"
+#include "engine/catalog/topic_settings.h"
 #include "engine/folder.h"
 #include "engine/jobs/runner.h"
 #include "engine/times/indexer.h"
@@ -59,14 +61,18 @@ void amendment_set_topic(Amendment *amendment, Str name, const TopicConfig *conf
     BUF_PUSH(&amendment->topics, TopicChange, {arena_str(&amendment->arena, name), *config});
 }
 
+void amendment_drop_topic(Amendment *amendment, Str name) {
+    BUF_PUSH(&amendment->topics, TopicChange, {arena_str(&amendment->arena, name), .drops = true});
+    amendment_set(amendment, topic_settings_name(&amendment->arena, name), (Str){0});
+}
+
 void amendment_drop(Amendment *amendment, const Object *object) {
     Arena *arena = &amendment->arena;
     const Definition *definition = &object->definition;
     bool is_view = definition->kind == OBJECT_MATERIALIZED_VIEW;
     amendment_set(amendment, object_value_name(arena, definition->id), (Str){0});
-    if (definition->owns_topic || is_view)
-        BUF_PUSH(&amendment->topics, TopicChange, {arena_str(arena, definition->name), .drops = true});
-    if (is_view) BUF_PUSH(&amendment->topics, TopicChange, {changes_topic_name(arena, definition->id), .drops = true});
+    if (definition->owns_topic || is_view) amendment_drop_topic(amendment, definition->name);
+    if (is_view) amendment_drop_topic(amendment, changes_topic_name(arena, definition->id));
     BUF_PUSH(&amendment->drops, uint64_t, definition->id);
 }
 

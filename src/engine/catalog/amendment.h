@@ -18,6 +18,7 @@ void amendment_set(Amendment *amendment, Str name, Str value); /* one of the log
 /* A new definition, or a changed one. Its job starts or follows it. */
 void amendment_put(Amendment *amendment, const Definition *definition);
 void amendment_set_topic(Amendment *amendment, Str name, const TopicConfig *config); /* makes it, or changes it */
+void amendment_drop_topic(Amendment *amendment, Str name);
 void amendment_drop(Amendment *amendment, const Object *object);
 void amendment_audit(Amendment *amendment, const Principal *who, const char *action, Str object, Str sql);
 

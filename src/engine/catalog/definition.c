@@ -20,7 +20,7 @@ const char *object_kind_name(ObjectKind kind) {
     return names[kind - OBJECT_TABLE];
 }
 
-static void put_pairs(Buf *out, const Settings *pairs) {
+void put_pairs(Buf *out, const Settings *pairs) {
     put_varint(out, pairs->count);
     for (size_t i = 0; i < pairs->count; i++) {
         put_sized(out, pairs->items[i].key);
@@ -28,7 +28,7 @@ static void put_pairs(Buf *out, const Settings *pairs) {
     }
 }
 
-static Settings read_pairs(Arena *arena, ByteReader *in) {
+Settings read_pairs(Arena *arena, ByteReader *in) {
     Settings pairs = {.count = read_item_count(in)};
     pairs.items = ARENA_ARRAY(arena, Setting, pairs.count);
     for (size_t i = 0; i < pairs.count; i++) {

@@ -2,7 +2,7 @@
  * encoded; what the catalog holds never changes. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/bytes.h"
 #include "base/calendar.h"
 #include "base/option.h"
 
@@ -76,6 +76,9 @@ typedef struct {
 Str definition_encode(Arena *arena, const Definition *definition);
 /* It borrows from `stored`. */
 bool definition_decode(Arena *arena, Str stored, Definition *out, Error *err);
+
+void put_pairs(Buf *out, const Settings *pairs);
+Settings read_pairs(Arena *arena, ByteReader *in); /* they borrow from its bytes */
 
 const ObjectUse *definition_use_of(const Definition *definition, uint64_t id); /* or NULL */
 void definition_revise(Arena *arena, Definition *definition, Str user,

@@ -1,7 +1,12 @@
 /* define_table.c: CREATE TABLE and ALTER TABLE. A table is stored as the SQL that would make it as it now is.
  * Its topic's records are never rewritten, so each version must be able to read those of all before it. */
+#include "engine/statements/define_table.h"
+
+#include <inttypes.h>
+
 #include "connector/topic.h"
 #include "engine/catalog/table_check.h"
+#include "engine/catalog/topic_settings.h"
 #include "engine/jobs/runner.h"
 #include "engine/same_script.h"
 #include "engine/statements/command.h"
@@ -95,23 +100,74 @@ static bool may_follow(const Command *command, const Object *old, const CatalogE
     return !was->has_topic || spares_jobs(command, old, &entry->definition, err);
 }
 
-static bool set_topic(Command *command, const PlanTable *table, Definition *definition, Error *err) {
+static Str duration_text(Arena *arena, int64_t micros) {
+    return micros % MICROS_PER_DAY ? arena_printf(arena, "%" PRId64 " ms", micros / MICROS_PER_MILLI)
+                                   : arena_printf(arena, "%" PRId64 " d", micros / MICROS_PER_DAY);
+}
+
+/* Makes a table's options say what holds for its topic. Those that do so already keep their spelling. */
+static void mirror_topic(Arena *arena, const TopicConfig *config, Settings *settings) {
+    TopicOptions said;
+    if (!options_read(topic_options, settings, &said, &(Error){0})) return;
+    if (said.partitions != config->partitions)
+        *settings = settings_with(arena, settings, STR("partitions"), arena_printf(arena, "%u", config->partitions));
+    if (MAX(said.retention, 0) != config->retention_age)
+        *settings = settings_with(arena, settings, STR("retention"),
+                                  config->retention_age ? duration_text(arena, config->retention_age) : (Str){0});
+    if ((uint64_t)MAX(said.retention_bytes, 0) != config->retention_bytes)
+        *settings = settings_with(arena, settings, STR("retention-size"),
+                                  config->retention_bytes ? arena_printf(arena, "%" PRIu64, config->retention_bytes)
+                                                          : (Str){0});
+}
+
+void table_follow_topic(Amendment *amendment, const Object *table, const TopicConfig *config, Str user) {
+    Arena *arena = &amendment->arena;
+    Definition definition = table->definition;
+    Statement *stored = parse_stored(arena, definition.sql);
+    mirror_topic(arena, config, &stored->settings);
+    Str sql = table_sql(arena, definition.name, &stored->table, &stored->settings);
+    if (str_equal(sql, definition.sql)) return;
+    definition_revise(arena, &definition, user, sql);
+    amendment_put(amendment, &definition);
+}
+
+/* With the lock. The table would otherwise stay empty while producers fill that topic. */
+static bool has_no_near_namesake(const Command *command, Str name, Error *err) {
+    const Log *log = command->database->hub.log;
+    for (const Topic *topic = log_topic_after(log, (Str){0}); topic; topic = log_topic_after(log, topic_name(topic))) {
+        if (!str_equal_nocase(topic_name(topic), name)) continue;
+        error_at(err, ERR_EXISTS, command->statement->name.position,
+                 "the topic \"%s\" differs from \"%s\" only in letter case", excerpt(topic_name(topic)).text,
+                 excerpt(name).text);
+        return error_hint(err, "Spell the table's name as the topic's is, or choose another.");
+    }
+    return true;
+}
+
+/* A new table takes over from an existing topic what its own options do not say. */
+static bool set_topic(Command *command, const PlanTable *table, Definition *definition, Settings *own, Error *err) {
     Hub *hub = &command->database->hub;
     TopicOptions options;
     if (!options_read(topic_options, &table->settings, &options, err)) return false;
     hub_lock(hub);
     const Topic *existing = log_topic(hub->log, definition->name);
     TopicConfig config = existing ? *topic_config(existing) : (TopicConfig){(uint32_t)options.partitions};
+    bool is_clear = existing || has_no_near_namesake(command, definition->name, err);
     hub_unlock(hub);
+    if (!is_clear) return false;
     const Setting *partitions = settings_find(&table->settings, "partitions");
     if (partitions && config.partitions != options.partitions)
         return error_set(err, ERR_UNSUPPORTED, "changing the partitions of a topic is not supported: \"%s\" has %u",
                          excerpt(definition->name).text, config.partitions);
+    bool adopts = existing && !definition->has_topic;
     definition->has_topic = true;
     definition->owns_topic |= !existing;
-    if (definition->owns_topic || options.retention > 0) config.retention_age = MAX(options.retention, 0);
-    if (definition->owns_topic || options.retention_bytes > 0)
-        config.retention_bytes = (uint64_t)MAX(options.retention_bytes, 0);
+    if (!adopts || options.retention > 0) config.retention_age = MAX(options.retention, 0);
+    if (!adopts || options.retention_bytes > 0) config.retention_bytes = (uint64_t)MAX(options.retention_bytes, 0);
+    if (adopts) mirror_topic(&command->binding->arena, &config, own);
+    if (config.retention_age && options.retention < 0)
+        session_notice(command->session, false, "The table has its topic's 'retention', of %s.",
+                       duration_text(&command->binding->arena, config.retention_age).data);
     amendment_set_topic(&command->amendment, definition->name, &config);
     return true;
 }
@@ -156,8 +212,9 @@ static bool store_table(Command *command, const Object *old, Definition *definit
                         const CatalogEntry *entry, Error *err) {
     Arena *arena = &command->binding->arena;
     if (old && !may_follow(command, old, entry, err)) return false;
-    if (is_over_topic(&table->settings) && !set_topic(command, entry->table, definition, err)) return false;
-    Str sql = table_sql(arena, definition->name, &entry->definition, &table->settings);
+    Settings settings = table->settings;
+    if (is_over_topic(&settings) && !set_topic(command, entry->table, definition, &settings, err)) return false;
+    Str sql = table_sql(arena, definition->name, &entry->definition, &settings);
     if (old && str_equal(sql, old->definition.sql) && str_equal(definition->comment, old->definition.comment))
         return true;
     definition_revise(arena, definition, command->session->who.user, sql);

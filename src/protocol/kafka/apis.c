@@ -23,7 +23,7 @@ static const Api own_apis[] = {
     {0},
 };
 
-extern const Api metadata_apis[];
+extern const Api metadata_apis[], topic_admin_apis[], config_apis[];
 
 extern const Api produce_apis[];
 
@@ -46,6 +46,8 @@ static const Api *const families[] = {
     fetch_apis,
 
     metadata_apis,
+    topic_admin_apis,
+    config_apis,
 
     own_apis,
 };

@@ -60,6 +60,7 @@ typedef enum {
     KAFKA_UNSTABLE_OFFSET_COMMIT = 88,
     KAFKA_PRODUCER_FENCED = 90,
     KAFKA_UNKNOWN_TOPIC_ID = 100,
+    KAFKA_MISMATCHED_ENDPOINT_TYPE = 114,
 } KafkaCode;
 
 /* For a failure that concerns a topic. */

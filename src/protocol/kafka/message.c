@@ -4,7 +4,7 @@
 
 #include <endian.h>
 
-enum { MOST_ITEMS = 1000000 }; /* in all of a message's lists, since one byte can stand for a whole struct */
+enum { MOST_ITEMS = 250000 }; /* in all of a message's lists, since one byte can stand for a whole struct */
 
 typedef struct {
     void *items;
@@ -49,29 +49,32 @@ void tags_skip(ByteReader *in) {
     }
 }
 
-static void read_value(Reading *self, const WireType *type, bool nullable, void *out);
+static void read_value(Reading *self, const Member *member, void *out);
 
-static void read_list(Reading *self, const WireType *item, bool nullable, AnyList *list) {
-    list->is_null = !read_length(self, KIND_LIST, nullable, &list->count);
-    self->in->failed |= list->count > self->items_left;
+static void read_list(Reading *self, const Member *member, AnyList *list) {
+    const Member *item = member->type()->members;
+    size_t size = item->type()->size;
+    list->is_null = !read_length(self, KIND_LIST, member->nullable, &list->count);
+    self->in->failed |= list->count > self->items_left || (member->most && list->count > member->most);
     if (self->in->failed) list->count = 0;
     self->items_left -= list->count;
-    list->items = arena_zalloc(self->arena, list->count * item->size);
+    list->items = arena_zalloc(self->arena, list->count * size);
     for (size_t i = 0; i < list->count && !self->in->failed; i++)
-        read_value(self, item, false, (char *)list->items + i * item->size);
+        read_value(self, item, (char *)list->items + i * size);
 }
 
 static void read_struct(Reading *self, const WireType *type, char *out) {
     for (const Member *member = type->members; member < type->members + type->member_count; member++) {
         if (version_has(self->version, member))
-            read_value(self, member->type(), member->nullable, out + member->offset);
+            read_value(self, member, out + member->offset);
         else if (member->fallback)
             memcpy(out + member->offset, &member->fallback, member->type()->size);
     }
     if (self->version.flexible) tags_skip(self->in);
 }
 
-static void read_value(Reading *self, const WireType *type, bool nullable, void *out) {
+static void read_value(Reading *self, const Member *member, void *out) {
+    const WireType *type = member->type();
     size_t len;
     switch (type->kind) {
     case KIND_INTEGER: memcpy(out, &(int64_t){read_integer(self->in, type->size)}, type->size); break;
@@ -82,10 +85,10 @@ static void read_value(Reading *self, const WireType *type, bool nullable, void 
         break;
     case KIND_STRING:
     case KIND_BYTES:
-        if (read_length(self, type->kind, nullable, &len)) *(Str *)out = read_bytes(self->in, len);
+        if (read_length(self, type->kind, member->nullable, &len)) *(Str *)out = read_bytes(self->in, len);
         break;
     case KIND_PIECES: assert(!"pieces are never read"); break;
-    case KIND_LIST: read_list(self, type->members->type(), nullable, out); break;
+    case KIND_LIST: read_list(self, member, out); break;
     case KIND_STRUCT: read_struct(self, type, out); break;
     }
 }

@@ -21,6 +21,7 @@ typedef struct {
     int16_t since, before; /* the first version that has it, and the first that no longer does, or 0 */
     bool nullable;
     int16_t nullable_since; /* before which a null one is written empty */
+    size_t most;            /* if not 0, the most items that a list which is read may have */
     int64_t fallback;       /* for an integer or a flag that is read at a version which lacks it */
 } Member;
 
