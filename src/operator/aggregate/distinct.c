@@ -79,7 +79,7 @@ void distinct_add(const Aggregate *call, Arena *scratch, Heap *heap, const Aggre
     for (size_t i = 0; i < args->column_count; i++) columns[i] = i;
     int64_t *sets = ARENA_RAW(scratch, int64_t, args->len);
     for (size_t i = 0; i < args->len; i++) sets[i] = rows->groups[i];
-    Groups alike = groups_find(scratch, args, columns, args->column_count, (const int64_t *[]){sets}, 1);
+    Groups alike = groups_make(scratch, args, columns, args->column_count, (const int64_t *[]){sets}, 1);
 
     Member *members = ARENA_RAW(scratch, Member, alike.count);
     for (size_t i = 0; i < alike.count; i++) members[i] = (Member){.first.watermark = TIME_NEVER};

@@ -12,7 +12,7 @@ STORED_LAYOUT(Group, 32);
 
 static bool group_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *rows) {
     Aggregator *self = (Aggregator *)op;
-    Groups groups = groups_find(lane->eval.arena, rows, self->keys, self->key_count, NULL, 0);
+    Groups groups = groups_make(lane->eval.arena, rows, self->keys, self->key_count, NULL, 0);
     aggregator_send(self, lane, rows, &groups);
     return true;
 }

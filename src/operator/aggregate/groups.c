@@ -103,7 +103,7 @@ static bool find_close_numbers(Arena *arena, const int64_t *numbers, size_t len,
     return true;
 }
 
-Groups groups_find(Arena *arena, const Batch *rows, const size_t *keys, size_t key_count, const int64_t *const labels[],
+Groups groups_make(Arena *arena, const Batch *rows, const size_t *keys, size_t key_count, const int64_t *const labels[],
                    size_t label_count) {
     size_t len = rows->len;
     Parts parts = {.words = ARENA_RAW(arena, const int64_t *, key_count + label_count),

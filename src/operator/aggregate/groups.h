@@ -10,5 +10,5 @@ typedef struct {
 } Groups;
 
 /* Rows are together when they agree in the `keys` columns and in each array of `labels`. */
-Groups groups_find(Arena *arena, const Batch *rows, const size_t *keys, size_t key_count, const int64_t *const labels[],
+Groups groups_make(Arena *arena, const Batch *rows, const size_t *keys, size_t key_count, const int64_t *const labels[],
                    size_t label_count);

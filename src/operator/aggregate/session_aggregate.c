@@ -54,7 +54,7 @@ static bool session_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *p
     }
 
     Batch rows = count < pushed->len ? batch_gather(arena, pushed, kept, count) : *pushed;
-    Groups groups = groups_find(arena, &rows, self->keys, self->key_count, (const int64_t *[]){buckets}, 1);
+    Groups groups = groups_make(arena, &rows, self->keys, self->key_count, (const int64_t *[]){buckets}, 1);
     char *partials = aggregator_send(self, lane, &rows, &groups);
     for (size_t i = 0; i < count; i++) {
         Partial *partial = (Partial *)(partials + groups.of_row[i] * partial_size(self));

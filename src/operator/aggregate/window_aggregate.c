@@ -101,7 +101,7 @@ static bool window_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *pu
     Batch rows = count < pushed->len ? batch_gather(arena, pushed, kept, count) : *pushed;
     const int64_t *labels[] = {firsts, lasts};
     Groups groups =
-        groups_find(arena, &rows, self->keys, self->key_count, labels, window->size > window->slide ? 2 : 1);
+        groups_make(arena, &rows, self->keys, self->key_count, labels, window->size > window->slide ? 2 : 1);
     char *partials = aggregator_send(self, lane, &rows, &groups);
     for (size_t i = 0; i < groups.count; i++) {
         Partial *partial = (Partial *)(partials + i * partial_size(self));

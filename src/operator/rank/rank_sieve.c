@@ -52,7 +52,7 @@ Batch rank_sieve(Arena *arena, const Rank *rank, const Batch *rows) {
     const Column *first = &rows->columns[rank->keys[0].column];
     Sieve sieve = {rank, rows, type_layout(first->type) == LAYOUT_I64 && !first->nulls ? first->data : NULL,
                    -(int64_t)rank->keys[0].descending};
-    Groups groups = groups_find(arena, rows, rank->partition, rank->partition_count, NULL, 0);
+    Groups groups = groups_make(arena, rows, rank->partition, rank->partition_count, NULL, 0);
     Leaders *leaders = ARENA_ARRAY(arena, Leaders, groups.count);
     for (size_t row = 0; row < rows->len; row++) {
         Leaders *key = &leaders[groups.of_row[row]];
