@@ -189,6 +189,10 @@ static uint64_t journal_lead(const Checkpointer *self) {
     return 2 * limit + segments * (self->log->config.journal_bytes / SYNCS_PER_JOURNAL);
 }
 
+bool checkpointer_is_behind(const Checkpointer *self) {
+    return self->running && self->journal && self->log->journal.end >= journal_limit(self) / 4;
+}
+
 /* A full segment is indexed and compacted only after a checkpoint, and bulk hardly fills the journal. Nor does a log
  * with little or nothing to do, which should not hold much memory either. */
 static Timestamp checkpoint_due(const Checkpointer *self) {

@@ -15,5 +15,6 @@ Checkpointer *checkpointer_new(Log *log);
 void checkpointer_free(Checkpointer *self);
 /* A full disk is no failure: the journal stays, and it is tried again later. */
 bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err);
+bool checkpointer_is_behind(const Checkpointer *self);
 Timestamp checkpointer_due(const Checkpointer *self);     /* when tending will start something */
 bool checkpointer_finish(Checkpointer *self, Error *err); /* does all that there is to do, and waits */

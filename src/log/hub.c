@@ -74,6 +74,7 @@ void hub_close(Hub *hub) {
     buf_free(&hub->alerted);
     buf_free(&hub->timed);
     buf_free(&hub->syncing);
+    buf_free(&hub->held_off);
 }
 
 void hub_alert(Hub *hub, Waiter *waiter) {
@@ -107,6 +108,7 @@ void hub_forget(Hub *hub, Waiter *waiter) {
     if (waiter->alerted) pointers_remove(&hub->alerted, waiter);
     if (waiter->timed) pointers_remove(&hub->timed, waiter);
     if (waiter->commit) pointers_remove(&hub->syncing, waiter);
+    pointers_remove(&hub->held_off, waiter);
     *waiter = (Waiter){waiter->act};
 }
 
@@ -128,6 +130,13 @@ bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter) {
     if (!waiter->commit) BUF_PUSH(&hub->syncing, Waiter *, waiter);
     waiter->commit = commit;
     hub_note_commit(hub, commit, true);
+    return false;
+}
+
+bool hub_has_room(Hub *hub, Waiter *waiter) {
+    if (!log_is_congested(hub->log)) return true;
+    pointers_remove(&hub->held_off, waiter);
+    BUF_PUSH(&hub->held_off, Waiter *, waiter);
     return false;
 }
 
@@ -182,6 +191,9 @@ static void tend_log(Hub *hub, Timestamp now) {
         hub_alert(hub, *each);
     }
     hub->syncing.len = kept * sizeof(Waiter *);
+    if (log_is_congested(hub->log)) return;
+    hub_alert_all(hub, &hub->held_off);
+    hub->held_off.len = 0;
 }
 
 Timestamp hub_tend(Hub *hub) {

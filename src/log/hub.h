@@ -40,7 +40,7 @@ typedef struct {
     bool stirred;        /* the log has news */
     uint64_t wanted;     /* the last commit that someone would like synced */
     Timestamp log_due;
-    Buf alerted, timed, syncing; /* of Waiter * */
+    Buf alerted, timed, syncing, held_off; /* of Waiter * */
     Timestamp next_due;          /* no timed waiter is due before */
 } Hub;
 
@@ -67,6 +67,7 @@ void hub_stop_watching(Topic *topic, Waiter *waiter);
 void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync);
 /* If not, the waiter is alerted when it is, or when the hub has a failure. */
 bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter);
+bool hub_has_room(Hub *hub, Waiter *waiter); /* the log is not congested. If it is, the waiter is alerted after that */
 bool hub_sync(Hub *hub, uint64_t commit, bool wait, Error *err); /* it lets go of the lock while it waits */
 
 /* Takes the first occurrence of a pointer out of a list of them, if it is there. */

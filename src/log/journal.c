@@ -8,7 +8,10 @@
  * position, so that nothing in a user's record passes for an entry.
  *
  * Zeros are written ahead of the entries. A sync then has no size to change, which more than halves its time, and a
- * full disk is met before any of an entry is written. */
+ * full disk is met before any of an entry is written.
+ *
+ * An entry that tells of bytes in other files, which are not yet synced, keeps zeros for a header until they are. Before
+ * that it is the start of a torn tail. */
 #include "log/journal.h"
 
 #include <inttypes.h>
@@ -21,6 +24,8 @@ enum {
     ZEROS_AHEAD = 256 << 10,
     SPARE_BYTES = 16 << 10,
     UNSYNCED_BYTES = 1 << 20, /* a sync starts unasked after so many, so that none has much to do */
+    CONGESTED_FILES = 64,
+    CONGESTED_BYTES = 16 << 20,
 };
 
 static const FileKind journal_kind = {"weirJRNL", 1, "a journal"};
@@ -31,6 +36,11 @@ typedef struct {
     uint64_t length, commit, synced;
 } EntryHeader;
 _Static_assert(sizeof(EntryHeader) == 32, "it is stored as it is");
+
+typedef struct {
+    uint64_t position;
+    EntryHeader header;
+} Withheld;
 
 static uint64_t padded(uint64_t length) { return (length + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
 
@@ -199,9 +209,44 @@ static bool write_zeros(DiskFile *file, uint64_t from, uint64_t until, Error *er
     return true;
 }
 
+void journal_follow_take(Journal *journal, DiskFile *file, const char *folder, uint64_t bytes) {
+    Prerequisites *gathered = &journal->gathered;
+    journal->next_follows = true;
+    gathered->bytes += bytes;
+    if (folder) gathered->folder = folder;
+    BUF_EACH(DiskFile *, earlier, &gathered->files) {
+        if (strcmp((*earlier)->path, file->path) != 0) continue;
+        disk_close(file); /* the earlier one is told of every failure that this would be */
+        return;
+    }
+    BUF_PUSH(&gathered->files, DiskFile *, file);
+}
+
+bool journal_is_congested(const Journal *journal) {
+    return BUF_COUNT(&journal->gathered.files, DiskFile *) >= CONGESTED_FILES || journal->gathered.bytes >= CONGESTED_BYTES;
+}
+
+static void prerequisites_free(Prerequisites *self) {
+    BUF_EACH(DiskFile *, file, &self->files) disk_close(*file);
+    buf_free(&self->files);
+    buf_free(&self->headers);
+    *self = (Prerequisites){0};
+}
+
+static bool meet(const Prerequisites *self, DiskFile *journal_file, Error *err) {
+    BUF_EACH(DiskFile *, file, &self->files)
+        if (!disk_sync(*file, err)) return false;
+    if (self->folder && !disk_sync_folder(journal_file->disk, self->folder, err)) return false;
+    BUF_EACH(Withheld, each, &self->headers)
+        if (!disk_write(journal_file, each->position, (Str){(const char *)&each->header, sizeof each->header}, err))
+            return false;
+    return true;
+}
+
 static void sync_file(void *context) {
     Journal *journal = context;
-    disk_sync(journal->file, &journal->sync_failure);
+    if (meet(&journal->taken, journal->file, &journal->sync_failure)) disk_sync(journal->file, &journal->sync_failure);
+    prerequisites_free(&journal->taken);
 }
 
 static bool open_last(Journal *journal, Error *err) {
@@ -271,6 +316,7 @@ bool journal_has_entries(const Journal *journal) { return journal->end > FIRST_E
 
 void journal_close(Journal *journal) {
     errand_free(&journal->errand);
+    prerequisites_free(&journal->gathered);
     disk_close(journal->file);
 }
 
@@ -284,24 +330,32 @@ static bool take_back(Journal *journal, Error *err) {
     return fail(journal, err);
 }
 
-bool journal_append(Journal *journal, Str changes, bool frees_room, Error *err) {
+static bool append(Journal *journal, Str changes, bool frees_room, bool follows, Error *err) {
     if (!journal_is_writable(journal, err)) return false;
     Str padding = {zeros, padded(changes.len) - changes.len};
     EntryHeader header = {0, crc32c(crc32c(0, changes), padding), changes.len, journal->committed + 1, journal->synced};
     header.header_crc = header_crc(journal, journal->end, &header);
-    Str parts[] = {{(const char *)&header, sizeof header}, changes, padding};
+    Str parts[] = {{follows ? zeros : (const char *)&header, sizeof header}, changes, padding};
     uint64_t len = sizeof header + padded(changes.len);
     if (!make_room(journal, len, frees_room, err)) return fail(journal, err);
     if (!journal->file->disk->write(journal->file, journal->end, parts, COUNT_OF(parts), err))
         return take_back(journal, err);
+    if (follows) BUF_PUSH(&journal->gathered.headers, Withheld, {journal->end, header});
     journal->committed++;
     journal->end += len;
     return true;
 }
 
+bool journal_append(Journal *journal, Str changes, bool frees_room, Error *err) {
+    bool ok = append(journal, changes, frees_room, journal->next_follows, err);
+    if (journal->next_follows && !journal->gathered.headers.len) prerequisites_free(&journal->gathered);
+    journal->next_follows = false;
+    return ok;
+}
+
 static void take_in_sync(Journal *journal) {
     if (journal->sync_failure.code) {
-        journal_note_failure(journal, &journal->sync_failure);
+        stop(journal, &journal->sync_failure);
     } else {
         journal->synced = journal->syncing;
         journal->synced_end = journal->syncing_end;
@@ -313,10 +367,13 @@ bool journal_sync(Journal *journal, uint64_t wanted, bool wait, Error *err) {
     assert(wanted <= journal->committed);
     if (journal->syncing && wait && wanted > journal->synced) errand_await(&journal->errand);
     if (journal->syncing && errand_is_done(&journal->errand)) take_in_sync(journal);
-    bool due = wanted > journal->synced || journal->end - journal->synced_end >= UNSYNCED_BYTES;
+    bool due = wanted > journal->synced || journal->end - journal->synced_end >= UNSYNCED_BYTES ||
+               journal->gathered.headers.len;
     if (due && !journal->syncing && !journal->failure.code) {
         journal->syncing = journal->committed;
         journal->syncing_end = journal->end;
+        journal->taken = journal->gathered;
+        journal->gathered = (Prerequisites){0};
         if (wait && wanted > journal->synced) { /* a hand-off would only add to the wait */
             sync_file(journal);
             take_in_sync(journal);

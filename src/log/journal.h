@@ -5,6 +5,14 @@
 #include "base/list.h"
 #include "log/log.h"
 
+/* Files that entries tell of, and the headers of those entries, which are written once the files are synced. */
+typedef struct {
+    Buf files;          /* DiskFile * */
+    const char *folder; /* if it has a new one */
+    uint64_t bytes;
+    Buf headers;
+} Prerequisites;
+
 /* Start with the first two, and zeros. */
 typedef struct {
     const LogConfig *config;
@@ -17,6 +25,9 @@ typedef struct {
     uint64_t end, size;  /* zeros lie between them */
     uint64_t proven_end; /* after a replay: the entries before it are known to have been synced */
     uint64_t synced_end;
+
+    Prerequisites gathered, taken; /* for the next sync, and the errand's */
+    bool next_follows;
 
     Errand errand;
     uint64_t syncing, syncing_end; /* what the errand will have covered; 0 if it has been taken in */
@@ -42,6 +53,9 @@ bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Erro
 
 /* A full disk leaves a little room, which only a commit that `frees_room` may take. */
 bool journal_append(Journal *journal, Str changes, bool frees_room, Error *err);
+/* The next entry will count only once `file` is synced, and `folder` unless that is NULL. The next sync does that. */
+void journal_follow_take(Journal *journal, DiskFile *file, const char *folder, uint64_t bytes);
+bool journal_is_congested(const Journal *journal);
 bool journal_sync(Journal *journal, uint64_t wanted, bool wait, Error *err); /* as log_sync */
 
 bool journal_is_writable(const Journal *journal, Error *err);

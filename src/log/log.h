@@ -69,6 +69,7 @@ bool topic_await_claims(Topic *topic); /* topic_is_claimed; and if it is, there 
 /* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.
  * INT64_MAX spares none. It is not stored, so say it again after log_open, before the first log_sync. */
 void log_spare(Topic *topic, uint32_t partition, int64_t offset);
+int64_t topic_spared(const Topic *topic, uint32_t partition);
 
 /* The offsets of a partition: start <= synced <= end. Records up to `end` are committed. A trim takes effect when it
  * is committed, so one past `synced` takes that along, and a power cut may undo both. */
@@ -97,6 +98,9 @@ void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *confi
 /* Syncs the bulk that the write has made so far, which log_commit would otherwise wait for. This alone may run while
  * another thread uses the log. If it fails, so will the commit. */
 bool log_sync_bulk(LogWrite *write, Error *err);
+/* Before its first append: its bulk will be synced by the journal's next sync, and nobody waits. Smaller appends then
+ * count as bulk too. The price is that until that sync, a kill can undo it and all later commits, as a power cut can. */
+void log_defer_bulk(LogWrite *write);
 /* Ends the write, even on failure. Success gives its number, from 1. It survives a kill at once, and a power cut once
  * it is synced. */
 uint64_t log_commit(LogWrite *write, Error *err);
@@ -107,6 +111,8 @@ void log_abort(LogWrite *write);
 bool log_sync(Log *log, uint64_t wanted, bool wait, Error *err);
 uint64_t log_committed(const Log *log); /* the last commit */
 uint64_t log_synced(const Log *log);    /* the last that is synced */
+/* The disk is well behind, so writers that can should hold off. It ends in a call to log_sync, after an errand has. */
+bool log_is_congested(const Log *log);
 /* When log_sync next has upkeep to do, unless an errand ends first. It may be past, or TIME_NEVER. It is cheap to ask,
  * and any other use of the log may bring it forward. */
 Timestamp log_due(const Log *log);
@@ -141,11 +147,22 @@ typedef struct {
 /* As log_read, but the whole frames that hold those records, and the empty ones that follow them. */
 bool log_read_frames(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
                      Frames *out, Error *err);
+/* Those of the frames that have a batch, as far as the batches fit in `room`. With `takes_first`, one always does. */
+bool log_read_batches(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t room, bool takes_first,
+                      Arena *arena, Frames *out, Error *err);
 /* Gives record_batch_open of each frame, or NULL. It needs no lock. Once the records come to a few times `most_bytes`,
  * as compressed ones may, it takes the remaining frames off the list. */
 RecordBatch *frames_open(Frames *frames, size_t most_bytes, Arena *arena, Error *err);
 /* The offset of the first record whose time is `time` or later; the extent's end if there is none. */
 bool log_find_time(Topic *topic, uint32_t partition, int64_t time, int64_t *offset, Error *err);
+
+typedef struct {
+    int64_t offset, time;
+} TimedOffset;
+
+/* Likewise among the records before `until`, which is the offset that they give if there is none. */
+bool log_find_first(Topic *topic, uint32_t partition, int64_t time, int64_t until, TimedOffset *found, Error *err);
+bool log_find_latest(Topic *topic, uint32_t partition, int64_t until, TimedOffset *found, Error *err); /* from time 0 */
 
 /* Is told what a check finds. */
 typedef struct {

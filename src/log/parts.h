@@ -120,4 +120,6 @@ void log_show_synced(Log *log);                                                 
 uint64_t log_commit_changes(Log *log, Str changes, bool frees_room, Error *err); /* 0 on failure */
 void log_stop_reading(Log *log, Segment *segment);                               /* closes its file */
 void log_stop_all_reading(Log *log);
+void log_note_reading(Log *log, Segment *segment); /* after any read, since it may have opened the file */
+bool log_use_index(const Partition *partition, Segment *segment, Error *err);
 void log_write_free(LogWrite *write); /* touches no file */

@@ -1,7 +1,7 @@
-/* read.c: a partition's frames and records, by offset and by time. */
+/* read.c: a partition's frames and records, by offset. */
 #include "log/parts.h"
 
-enum { MOST_EXPANSION = 4 };
+enum { MOST_EXPANSION = 4, FEW_FRAMES = 8 };
 
 static void close_for_now(Segment *segment) {
     if (!segment) return;
@@ -30,15 +30,14 @@ void log_stop_all_reading(Log *log) {
     log->holds_stored_index = false;
 }
 
-/* After any read, since it may have opened the file. */
-static void note_reading(Log *log, Segment *segment) {
+void log_note_reading(Log *log, Segment *segment) {
     if (!segment->file || slot_of(log, segment)) return;
     Segment **slot = &log->read[log->next_read++ % OPEN_SEGMENTS];
     close_for_now(*slot);
     *slot = segment;
 }
 
-static bool use_index(const Partition *partition, Segment *segment, Error *err) {
+bool log_use_index(const Partition *partition, Segment *segment, Error *err) {
     Log *log = partition->topic->log;
     if (!index_update(segment, err)) return false;
     log->wants_checkpoint |= lacks_index_file(partition, segment);
@@ -52,7 +51,7 @@ static bool use_index(const Partition *partition, Segment *segment, Error *err) 
 static bool seek(const Partition *partition, int64_t offset, FrameCursor *cursor, Error *err) {
     Segment *segment = cursor->segment;
     const Piece *piece = segment_find_piece(segment, offset);
-    if (!piece && !use_index(partition, segment, err)) return false;
+    if (!piece && !log_use_index(partition, segment, err)) return false;
     if (piece && index_lags_in_memory(segment) && !index_update(segment, err)) return false;
     cursor->position = piece ? MAX(piece->position, FILE_HEADER_BYTES) : 0;
     if (!piece || offset > piece->start) cursor->position = MAX(cursor->position, index_find_offset(segment, offset));
@@ -63,6 +62,7 @@ typedef struct {
     int64_t from, until;
     size_t room;
     Frames *out;
+    bool is_exact, takes_first; /* see log_read_batches */
     bool has_record, done;
 } Gathering;
 
@@ -72,42 +72,58 @@ static bool holds_wanted_record(const Gathering *self, Str bytes) {
     return !(batch.attributes & BATCH_CONTROL) && (batch.start >= self->from || batch.count == batch.end - batch.start);
 }
 
-static bool gather(Gathering *self, FrameCursor *cursor, Error *err) {
-    for (Frame frame; frames_remain(cursor);) {
+static bool ends_before(const Gathering *self, const Frame *frame, size_t len) {
+    if (!len) return frame->end > self->until;
+    if (record_batch_header(frame->batch).start >= self->until) return true;
+    if (self->is_exact) return len > self->room && (self->out->count || !self->takes_first);
+    return self->has_record && !self->room;
+}
+
+static bool gather_segment(Gathering *self, FrameCursor *cursor, Error *err) {
+    for (Frame frame; !self->done && frames_remain(cursor);) {
         if (!frame_peek(cursor, &frame, err)) return false;
-        if (frame.end <= self->from) {
+        if (frame.end <= self->from || (self->is_exact && !frame.batch.len)) {
             frame_skip(cursor);
             continue;
         }
-        self->done = frame.batch.len
-                         ? record_batch_header(frame.batch).start >= self->until || (self->has_record && !self->room)
-                         : frame.end > self->until;
-        if (self->done) return true;
+        if ((self->done = ends_before(self, &frame, frame_batch_len(cursor)))) return true;
+        cursor->ahead = self->is_exact && frame_batch_len(cursor) < self->room / FEW_FRAMES ? self->room : 0;
         if (!frame_read(cursor, &frame, err)) return false;
         ARENA_PUSH(cursor->arena, self->out->items, self->out->count, frame);
         self->room -= MIN(self->room, frame.batch.len);
         self->has_record = self->has_record || (frame.batch.len && holds_wanted_record(self, frame.batch));
+        self->done = self->is_exact && frame.end >= self->until;
+        cursor->ahead = 0;
     }
     return true;
 }
 
-bool log_read_frames(Topic *topic, uint32_t number, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
-                     Frames *out, Error *err) {
-    const Partition *partition = partition_of(topic, number);
-    assert(until <= partition->extent.end);
-    *out = (Frames){0};
-    Gathering gathering = {MAX(from, partition->extent.start), until, most_bytes, out};
-    gathering.done = gathering.from >= until;
+static bool gather(Gathering *self, const Partition *partition, Arena *arena, Error *err) {
+    assert(self->until <= partition->extent.end);
+    *self->out = (Frames){0};
+    self->from = MAX(self->from, partition->extent.start);
+    if (self->from >= self->until) return true;
     size_t i;
-    BISECT(i, segment_count(partition), segment_of(partition, i)->info.end > gathering.from);
-    for (; i < segment_count(partition) && !gathering.done; i++) {
+    BISECT(i, segment_count(partition), segment_of(partition, i)->info.end > self->from);
+    for (; i < segment_count(partition) && !self->done; i++) {
         Segment *segment = segment_of(partition, i);
         FrameCursor cursor = {segment, 0, arena, .keeps = true};
-        bool ok = seek(partition, gathering.from, &cursor, err) && gather(&gathering, &cursor, err);
-        note_reading(topic->log, segment);
+        bool ok = seek(partition, self->from, &cursor, err) && gather_segment(self, &cursor, err);
+        log_note_reading(partition->topic->log, segment);
         if (!ok) return false;
     }
     return true;
+}
+
+bool log_read_frames(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
+                     Frames *out, Error *err) {
+    return gather(&(Gathering){from, until, most_bytes, out}, partition_of(topic, partition), arena, err);
+}
+
+bool log_read_batches(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t room, bool takes_first,
+                      Arena *arena, Frames *out, Error *err) {
+    if (room < BATCH_HEADER_BYTES && !takes_first) until = 0;
+    return gather(&(Gathering){from, until, room, out, true, takes_first}, partition_of(topic, partition), arena, err);
 }
 
 RecordBatch *frames_open(Frames *frames, size_t most_bytes, Arena *arena, Error *err) {
@@ -138,41 +154,4 @@ bool log_read(Topic *topic, uint32_t partition, int64_t from, int64_t until, siz
             }
     }
     return true;
-}
-
-/* Lowers `offset` if it finds one. */
-static bool find_time(FrameCursor *cursor, int64_t start, int64_t time, int64_t *offset, Error *err) {
-    for (Frame frame; frames_remain(cursor);) {
-        if (!frame_peek(cursor, &frame, err)) return false;
-        if (frame.end <= start || !frame.batch.len || record_batch_header(frame.batch).latest_time < time) {
-            frame_skip(cursor);
-            continue;
-        }
-        RecordBatch batch;
-        if (!frame_open(cursor, &frame, &batch, err)) return false;
-        for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_CONTROL); i++) {
-            LogRecord record = record_batch_next(&batch);
-            if (record.offset < start || record.time < time) continue;
-            *offset = record.offset;
-            return true;
-        }
-    }
-    return true;
-}
-
-bool log_find_time(Topic *topic, uint32_t number, int64_t time, int64_t *offset, Error *err) {
-    const Partition *partition = partition_of(topic, number);
-    Arena scratch = {0};
-    bool ok = true;
-    *offset = partition->extent.end;
-    for (size_t i = 0; ok && i < segment_count(partition) && *offset == partition->extent.end; i++) {
-        Segment *segment = segment_of(partition, i);
-        if (segment->info.latest_time < time) continue;
-        ok = use_index(partition, segment, err) &&
-             find_time(&(FrameCursor){segment, index_find_time(segment, time), &scratch}, partition->extent.start, time,
-                       offset, err);
-        note_reading(topic->log, segment);
-    }
-    arena_free(&scratch);
-    return ok;
 }

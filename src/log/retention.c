@@ -11,6 +11,8 @@ void log_spare(Topic *topic, uint32_t partition, int64_t offset) {
     *spared = offset;
 }
 
+int64_t topic_spared(const Topic *topic, uint32_t partition) { return partition_of(topic, partition)->spared; }
+
 size_t count_unspared(const Partition *partition, size_t count) {
     for (uint64_t room = partition->topic->log->config.spared_bytes; count; count--) {
         const SegmentInfo *info = &segment_of(partition, count - 1)->info;

@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { WINDOW_BYTES = 32 << 10 };
+enum { WINDOW_BYTES = 32 << 10, PEEK_BYTES = 256 };
 
 static const FileKind segment_kind = {"weirSEGM", 1, "a segment"};
 
@@ -180,7 +180,7 @@ static bool see(FrameCursor *cursor, size_t len, Error *err) {
     uint64_t left = cursor->segment->info.size - cursor->position;
     if (len > left) return refuse(cursor, "a frame runs past the end of the segment", err);
     if (!cursor->keeps) arena_reset(cursor->arena);
-    len = MIN(left, MAX(len, WINDOW_BYTES));
+    len = MIN(left, MAX(MAX(len, cursor->ahead), cursor->is_sparse ? PEEK_BYTES : WINDOW_BYTES));
     char *data = arena_alloc(cursor->arena, len);
     if (!read_range(cursor->segment, cursor->position, data, len, err)) return false;
     cursor->window = (Str){data, len};
@@ -190,6 +190,7 @@ static bool see(FrameCursor *cursor, size_t len, Error *err) {
 
 static void move_on(FrameCursor *cursor, size_t len) {
     cursor->position += len;
+    cursor->is_sparse = len > WINDOW_BYTES / 4;
     cursor->window = str_from(cursor->window, MIN(len, cursor->window.len));
 }
 
@@ -222,11 +223,13 @@ bool frame_peek(FrameCursor *cursor, Frame *frame, Error *err) {
     return true;
 }
 
-void frame_skip(FrameCursor *cursor) { move_on(cursor, FRAME_HEADER_BYTES + (size_t)header_at(cursor).length); }
+size_t frame_batch_len(const FrameCursor *cursor) { return header_at(cursor).length; }
+
+void frame_skip(FrameCursor *cursor) { move_on(cursor, FRAME_HEADER_BYTES + frame_batch_len(cursor)); }
 
 bool frame_read(FrameCursor *cursor, Frame *frame, Error *err) {
     if (!frame_peek(cursor, frame, err)) return false;
-    size_t len = FRAME_HEADER_BYTES + (size_t)header_at(cursor).length;
+    size_t len = FRAME_HEADER_BYTES + frame_batch_len(cursor);
     if (!see(cursor, len, err)) return false;
     frame->batch = str_slice(cursor->window, FRAME_HEADER_BYTES, len);
     const char *fault = frame->batch.len ? record_batch_fault(frame->batch) : NULL;

@@ -47,6 +47,10 @@ bool log_sync(Log *log, uint64_t wanted, bool wait, Error *err) {
     return ok;
 }
 
+bool log_is_congested(const Log *log) {
+    return !log->journal.failure.code && (journal_is_congested(&log->journal) || checkpointer_is_behind(log->checkpointer));
+}
+
 Timestamp log_due(const Log *log) {
     if (log->journal.failure.code) return TIME_NEVER;
     Timestamp dues[] = {tidy_due(log), rest_due(log), checkpointer_due(log->checkpointer)};

@@ -1,9 +1,9 @@
 /* write.c: a commit in the making. What it appends gathers in memory and goes into the journal's entry. Bulk goes to
- * the segment's file instead, past the size that the log knows, and is synced before the entry is written. */
+ * the segment's file instead, past the size that the log knows, and is synced before the entry is whole. */
 #include "log/change.h"
 #include "log/topic_edits.h"
 
-enum { SEGMENT_BYTES = 64 << 20, SEGMENTS_PER_RETENTION = 4 };
+enum { SEGMENT_BYTES = 64 << 20, SEGMENTS_PER_RETENTION = 4, DEFERRED_BULK_SHARE = 8 };
 
 typedef struct {
     DiskFile *file; /* NULL once it is closed */
@@ -19,6 +19,7 @@ struct Claim {
     Buf tail;         /* the last bytes of that, which are not in its file */
     Frame last;       /* the last frame, if `tail` has one */
     size_t last_at;   /* where it has it */
+    uint64_t last_position; /* and where the segment will */
     Segment *spoiled; /* that segment, once it has bulk */
     BulkFile *bulk;   /* its file */
 };
@@ -31,7 +32,8 @@ struct LogWrite {
     Buf spoiled; /* Segment *, as they were before it wrote bulk to them */
     Buf files;   /* BulkFile *, those that are open */
     TopicEdits *edits;
-    bool appends, drops, made_file;
+    uint64_t bulk_bytes; /* how much it has written */
+    bool appends, drops, made_file, defers_bulk;
     Error failure;
 };
 
@@ -110,7 +112,24 @@ bool log_sync_bulk(LogWrite *write, Error *err) {
     return ok;
 }
 
-static bool spill(LogWrite *write, Claim *claim, Error *err) {
+void log_defer_bulk(LogWrite *write) { write->defers_bulk = true; }
+
+static void hand_over_bulk(LogWrite *write) {
+    Log *log = write->log;
+    BUF_EACH(BulkFile *, bulk, &write->files) {
+        journal_follow_take(&log->journal, (*bulk)->file, write->made_file ? log->segments_folder : NULL, write->bulk_bytes);
+        write->bulk_bytes = 0;
+        (*bulk)->file = NULL;
+    }
+    close_bulk(write);
+}
+
+static bool is_bulk(const LogWrite *write, size_t len) {
+    return len >= write->log->config.bulk_bytes / (write->defers_bulk ? DEFERRED_BULK_SHARE : 1);
+}
+
+/* Writes the tail, and then `rest`. */
+static bool spill(LogWrite *write, Claim *claim, Str rest, Error *err) {
     if (!claim->spoiled) note_spoiled(write, claim);
     if (!claim->bulk) claim->bulk = ARENA_NEW(&write->arena, BulkFile);
     BulkFile *bulk = claim->bulk;
@@ -119,10 +138,12 @@ static bool spill(LogWrite *write, Claim *claim, Error *err) {
         BUF_PUSH(&write->files, BulkFile *, bulk);
         write->log->bulk_files++;
     }
-    Str bytes = buf_str(&claim->tail);
+    Str parts[] = {buf_str(&claim->tail), rest};
+    size_t len = claim->tail.len + rest.len;
     claim->tail.len = 0;
     bulk->unsynced = true;
-    if (!disk_write(bulk->file, claim->info.size - bytes.len, bytes, err)) return false;
+    write->bulk_bytes += len;
+    if (!bulk->file->disk->write(bulk->file, claim->info.size - len, parts, COUNT_OF(parts), err)) return false;
     if (write->log->bulk_files <= OPEN_BULK_FILES) return true;
     bool ok = sync_files(write, err);
     close_bulk(write);
@@ -157,24 +178,29 @@ static void begin_frame(LogWrite *write, Claim *claim) {
     write->appends = true;
     claim->last = (Frame){.end = claim->extent.end, .arrival = now, .watermark = partition->extent.watermark};
     claim->last_at = claim->tail.len;
+    claim->last_position = claim->info.size;
     buf_fill(&claim->tail, 0, FRAME_HEADER_BYTES);
 }
 
 static void write_last_header(Claim *claim) {
-    uint64_t position = claim->info.size - (claim->tail.len - claim->last_at);
-    frame_write_header(claim->tail.data + claim->last_at, &claim->last, claim->info.number, position);
+    frame_write_header(claim->tail.data + claim->last_at, &claim->last, claim->info.number, claim->last_position);
 }
 
-static bool end_frame(LogWrite *write, Claim *claim, Error *err) {
+/* The tail has at least the batch's header, and `rest` is what it lacks. Bulk is written from where it lies. */
+static bool end_frame(LogWrite *write, Claim *claim, Str rest, Error *err) {
     Frame *frame = &claim->last;
     frame->batch = str_from(buf_str(&claim->tail), claim->last_at + FRAME_HEADER_BYTES);
+    frame->batch.len += rest.len;
     if (frame->batch.len > MAX_BATCH_BYTES)
         return error_set(err, ERR_LIMIT, "a batch of records takes more than %d MB", MAX_BATCH_BYTES >> 20);
     record_batch_set_start(claim->tail.data + claim->last_at + FRAME_HEADER_BYTES, claim->extent.end);
     frame->end = claim->extent.end = record_batch_header(frame->batch).end;
     segment_count_frame(&claim->info, frame);
     write_last_header(claim);
-    return claim->tail.len < write->log->config.bulk_bytes || spill(write, claim, err);
+    if (is_bulk(write, claim->tail.len + rest.len)) return spill(write, claim, rest, err);
+    buf_put(&claim->tail, rest);
+    frame->batch.data = claim->tail.data + claim->last_at + FRAME_HEADER_BYTES;
+    return true;
 }
 
 static bool may_go_on(const LogWrite *write, Error *err) {
@@ -198,7 +224,7 @@ bool log_append(LogWrite *write, Topic *topic, uint32_t partition, const LogReco
     Claim *claim = claim_on(write, topic, partition);
     begin_frame(write, claim);
     put_record_batch(&claim->tail, NO_PRODUCER, 0, records, count);
-    return end_frame(write, claim, err) || spoil(write, err);
+    return end_frame(write, claim, (Str){0}, err) || spoil(write, err);
 }
 
 bool log_append_checked(LogWrite *write, Topic *topic, uint32_t partition, const NewBatch *batch, Error *err) {
@@ -206,8 +232,8 @@ bool log_append_checked(LogWrite *write, Topic *topic, uint32_t partition, const
     if (!topic_is_there(topic, err)) return spoil(write, err);
     Claim *claim = claim_on(write, topic, partition);
     begin_frame(write, claim);
-    buf_put(&claim->tail, batch->bytes);
-    return end_frame(write, claim, err) || spoil(write, err);
+    buf_put(&claim->tail, str_slice(batch->bytes, 0, BATCH_HEADER_BYTES));
+    return end_frame(write, claim, str_from(batch->bytes, BATCH_HEADER_BYTES), err) || spoil(write, err);
 }
 
 bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str bytes, Error *err) {
@@ -326,7 +352,10 @@ static bool prepare(LogWrite *write, Error *err) {
     if (!may_go_on(write, err)) return false;
     BUF_EACH(Claim *, claim, &write->claims)
         if (!end_claim(write, *claim, err)) return spoil(write, err);
-    return (!write->edits || topic_edits_put(write->edits, &write->changes, err)) && log_sync_bulk(write, err);
+    if (write->edits && !topic_edits_put(write->edits, &write->changes, err)) return false;
+    if (!write->defers_bulk || !write->files.len) return log_sync_bulk(write, err);
+    hand_over_bulk(write);
+    return true;
 }
 
 uint64_t log_commit(LogWrite *write, Error *err) {

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     LogWrite *write;
-    bool claims[STREAMS], spoiled;
+    bool claims[STREAMS], spoiled, defers;
     bool doomed; /* a topic that it appended to has been dropped */
     StreamState streams[STREAMS];
     Buf records[STREAMS];
@@ -45,6 +45,7 @@ typedef struct {
     size_t safe;      /* the last of those that must survive a power cut */
     size_t committed; /* and a kill */
     uint64_t last_commit;
+    uint64_t deferred; /* the last commit whose bulk was: until it is synced, a kill is no better than a power cut */
     bool exists, will_fail_sync, stopped;
 } World;
 
@@ -79,12 +80,14 @@ static void remember(World *world, const State *state, bool is_certain) {
     BUF_PUSH(&world->history, State, *state);
     if (!is_certain) return;
     world->model.state = *state;
-    world->committed = history_length(world) - 1;
+    if (log_synced(world->log) >= world->deferred) world->committed = history_length(world) - 1;
 }
 
 static Write *some_write(World *world) {
     Write *write = &world->writes[one_in(world, 2) ? 0 : below(world, WRITES)];
-    if (!write->write) write->write = log_begin(world->log);
+    if (write->write) return write;
+    write->write = log_begin(world->log);
+    if ((write->defers = one_in(world, 4))) log_defer_bulk(write->write);
     return write;
 }
 
@@ -209,6 +212,7 @@ static void commit(World *world) {
     bool was_stopped = world->stopped;
     uint64_t number = commit_with_serial(world, write->write, &err);
     write->spoiled |= write->doomed;
+    if (number && write->defers) world->deferred = number;
     world->tally->doomed += !number && err.code == ERR_NO_TABLE;
     expect(&world->model, !number || (!write->spoiled && number > world->last_commit), "a wrong commit was made");
     if (!write->spoiled && (judge(world, number, &err) || world->stopped != was_stopped)) {

@@ -31,7 +31,7 @@ extern const Api transaction_apis[];
 
 extern const Api find_coordinator_apis[], membership_apis[], group_offset_apis[], group_admin_apis[];
 
-extern const Api fetch_apis[];
+extern const Api fetch_apis[], list_offsets_apis[], delete_records_apis[];
 
 static const Api *const families[] = {
     find_coordinator_apis,
@@ -44,6 +44,8 @@ static const Api *const families[] = {
     transaction_apis,
 
     fetch_apis,
+    list_offsets_apis,
+    delete_records_apis,
 
     metadata_apis,
     topic_admin_apis,

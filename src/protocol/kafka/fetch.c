@@ -1,5 +1,5 @@
 /* fetch.c: Fetch. It gives stored batches as they are, and only those that are synced. */
-#include "protocol/kafka/call.h"
+#include "protocol/kafka/partitions.h"
 
 /* clang-format off */
 MESSAGE(WantedPartition,
@@ -49,50 +49,111 @@ MESSAGE(FetchResponse,
     (FetchedTopicList, topics));
 /* clang-format on */
 
-/* Gives how many bytes it found. */
-static size_t fetch_partition(Call *call, Topic *topic, const WantedPartition *wanted, FetchedPartition *out) {
-    uint32_t partition = (uint32_t)wanted->number;
-    if (partition >= topic_config(topic)->partitions) out->error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-    if (out->error) return 0;
+enum { MOST_REPLY_BYTES = 4 << 20, OLDEST_WITH_ZSTD = 10 };
+
+/* The ticket of a call that has found some bytes but too few, so that it reads on from there while it waits. */
+typedef struct {
+    size_t bytes;
+    int64_t next[]; /* an offset for each partition of the request */
+} Progress;
+
+/* One pass over the request's partitions. */
+typedef struct {
+    Call *call;
+    const Progress *before; /* or NULL */
+    Buf next;               /* int64_t */
+    size_t bytes, room;
+    bool is_final; /* waiting would add nothing: there is an error, or more than fits */
+} Sweep;
+
+static bool is_unreadable(const Call *call, Str batch) {
+    return call->version < OLDEST_WITH_ZSTD && (record_batch_header(batch).attributes & BATCH_CODEC) == CODEC_ZSTD;
+}
+
+/* Moves `*next` past what it gives. */
+static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t *next, FetchedPartition *out) {
+    Call *call = sweep->call;
+    const FetchRequest *request = call->request;
+    uint32_t partition = (uint32_t)out->number;
     Extent extent = topic_extent(topic, partition);
-    out->high_watermark = out->stable_end = extent.synced;
+    if (*next < extent.start || *next > extent.end) return KAFKA_OFFSET_OUT_OF_RANGE;
+    int64_t until = readable_end(topic, partition, request->only_committed);
+    out->high_watermark = extent.synced;
+    out->stable_end = readable_end(topic, partition, true);
     out->log_start = extent.start;
-    Frames frames = {0};
+    out->aborted.is_null = !request->only_committed;
+
+    Frames frames;
     Error err;
-    if (wanted->offset < extent.start || wanted->offset > extent.end)
-        out->error = KAFKA_OFFSET_OUT_OF_RANGE;
-    else if (!log_read_frames(topic, partition, wanted->offset, extent.synced, (size_t)MAX(wanted->most_bytes, 0),
-                              call->arena, &frames, &err))
-        out->error = kafka_code(&err);
-    size_t bytes = 0;
+    if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, call->arena, &frames, &err))
+        return kafka_code(&err);
     EACH_ITEM(frame, frames) {
+        if (is_unreadable(call, frame->batch) && frame == frames.items) return KAFKA_UNSUPPORTED_COMPRESSION_TYPE;
+        if (is_unreadable(call, frame->batch)) break;
         LIST_ADD(call->arena, &out->records, frame->batch.data, frame->batch.len);
-        bytes += frame->batch.len;
+        sweep->bytes += frame->batch.len;
+        sweep->room -= MIN(sweep->room, frame->batch.len);
+        *next = frame->end;
     }
-    return bytes;
+    sweep->is_final |= *next < until && sweep->bytes;
+    return KAFKA_OK;
+}
+
+static void fetch_topic(Sweep *sweep, const WantedTopic *wanted, FetchedTopic *fetched) {
+    Call *call = sweep->call;
+    Named named = named_topic(call, wanted->name, RIGHT_READ);
+    if (named.topic) call_watch(call, named.topic);
+    EACH_ITEM(partition, wanted->partitions) {
+        int64_t next = sweep->before ? sweep->before->next[BUF_COUNT(&sweep->next, int64_t)] : partition->offset;
+        size_t room = MIN(sweep->room, (size_t)MAX(partition->most_bytes, 0));
+        int16_t error = partition_error(named, partition->number, partition->leader_epoch);
+        FetchedPartition *out = LIST_ADD(call->arena, &fetched->partitions, partition->number, error, -1, -1, -1,
+                                         {.is_null = true}, .preferred_replica = -1);
+        if (!error) out->error = fetch_partition(sweep, named.topic, room, &next, out);
+        sweep->is_final |= out->error != KAFKA_OK;
+        BUF_PUSH(&sweep->next, int64_t, next);
+    }
+}
+
+static Sweep sweep_topics(Call *call, const Progress *before) {
+    const FetchRequest *request = call->request;
+    FetchResponse *response = call->response;
+    Sweep sweep = {call, before, {.arena = call->arena}, before ? before->bytes : 0};
+    sweep.room = (size_t)MIN(MAX(request->most_bytes, 0), MOST_REPLY_BYTES);
+    sweep.room -= MIN(sweep.room, sweep.bytes);
+    response->topics = (FetchedTopicList){0};
+    hub_lock(call->hub);
+    EACH_ITEM(wanted, request->topics) fetch_topic(&sweep, wanted, LIST_ADD(call->arena, &response->topics, wanted->name));
+    hub_unlock(call->hub);
+    return sweep;
+}
+
+static void forget_progress(Call *call) { free(call->ticket); }
+
+static void note_progress(Call *call, const Sweep *sweep) {
+    if (!call->ticket) call->ticket = mem_alloc(sizeof(Progress) + sweep->next.len);
+    call->leave = forget_progress;
+    Progress *progress = call->ticket;
+    progress->bytes = sweep->bytes;
+    memcpy(progress->next, sweep->next.data, sweep->next.len);
 }
 
 static CallState serve_fetch(Call *call) {
     const FetchRequest *request = call->request;
     FetchResponse *response = call->response;
-    int64_t bytes = 0;
-    bool has_error = false;
-    hub_lock(call->hub);
-    EACH_ITEM(wanted, request->topics) {
-        Error err;
-        Topic *topic = topic_for(call->session, wanted->name, RIGHT_READ, &err);
-        FetchedTopic *fetched = LIST_ADD(call->arena, &response->topics, wanted->name);
-        EACH_ITEM(partition, wanted->partitions) {
-            FetchedPartition *out = LIST_ADD(call->arena, &fetched->partitions, partition->number,
-                                             topic ? KAFKA_OK : kafka_code(&err), -1, -1, -1, .preferred_replica = -1);
-            if (topic) bytes += (int64_t)fetch_partition(call, topic, partition, out);
-            has_error |= out->error != KAFKA_OK;
-        }
-        if (topic) call_watch(call, topic);
+    if (request->session_epoch != 0 && request->session_epoch != -1) { /* no reply has ever opened a session */
+        response->error = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
+        return CALL_ANSWERED;
     }
-    hub_unlock(call->hub);
     call->due = call->began + request->most_wait_ms * MICROS_PER_MILLI;
-    return has_error || bytes >= request->least_bytes || clock_now() >= call->due ? CALL_ANSWERED : CALL_PARKED;
+    bool is_due = clock_now() >= call->due || !request->topics.count;
+    Sweep sweep = sweep_topics(call, is_due ? NULL : call->ticket);
+    if (!is_due && !sweep.is_final && (int64_t)sweep.bytes < request->least_bytes) {
+        if (sweep.bytes) note_progress(call, &sweep);
+        return CALL_PARKED;
+    }
+    if (sweep.before) sweep_topics(call, NULL);
+    return CALL_ANSWERED;
 }
 
 const Api fetch_apis[] = {API(Fetch, 1, 4, 12, 12, serve_fetch), {0}};

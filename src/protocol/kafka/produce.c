@@ -87,6 +87,7 @@ static Deliveries address(Call *call) {
 
 /* Whether the call must park. What says so also sees to it that the call is served again. */
 static bool must_wait(Call *call, Deliveries deliveries) {
+    if (!hub_has_room(call->hub, call->waiter)) return true;
     EACH_LIVE(delivery, deliveries) {
         if (!topic_await_claims(delivery->topic)) continue;
         call_watch(call, delivery->topic);
@@ -134,6 +135,7 @@ static void append(Call *call, LogWrite *write, const Delivery *delivery) {
 
 static void store(Call *call, Deliveries deliveries) {
     LogWrite *write = log_begin(call->hub->log);
+    log_defer_bulk(write);
     bool has_any = false;
     EACH_LIVE(delivery, deliveries) {
         append(call, write, delivery);
