@@ -19,6 +19,7 @@ import report
 from agreement import disagreement
 from durability import Durability
 from engines import Engine, EngineError, Peer, Weir
+from kafka_throughput import KafkaThroughput
 from report import Rate, at_least, print_table, under
 from serving import Serving
 from workload import QUERIES, Input, generate
@@ -28,6 +29,7 @@ ENGINES = ["weir", "flink", "duckdb"]
 AGGREGATE = "tumble_agg"  # the query behind the hot-key, memory and start-up figures
 GIGABYTE_SHARE = 0.4  # of the usual number of events: what gives large_state.sql a little over 1 GB
 SERVED_SHARE = 0.05  # likewise: what gives a view of a million rows
+KAFKA_SHARE = 0.15  # likewise: the records of one run through a broker
 SIX_BIDS = 10  # events: one person and three auctions come first
 
 
@@ -179,6 +181,10 @@ class Benchmark:
         rows = max(1, int(self.options.events * SERVED_SHARE))
         Serving(self.weir.program, self.scratch, self.threads, self.options.repeats, rows).run()
 
+    def kafka_throughput(self) -> None:
+        records = max(1, int(self.options.events * KAFKA_SHARE))
+        KafkaThroughput(self.weir.program, self.scratch, self.threads, self.options.repeats, records).run()
+
     def startup(self) -> None:
         folder = self.input("six", SIX_BIDS).folder
 
@@ -209,6 +215,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "snapshots": Benchmark.snapshots,
     "syncs": lambda benchmark: benchmark.durability.syncs(),
     "serving": Benchmark.serving,
+    "kafka-throughput": Benchmark.kafka_throughput,
 }
 PARTS_WITHOUT_WEIR = ["check", "rates"]
 

@@ -51,6 +51,13 @@ def total(paths: Sequence[Path], field: str) -> int:
     return sum(int(found) for text in texts(paths) for found in re.findall(rf"^{field}:\s*(\d+)", text, re.MULTILINE))
 
 
+def cpu_seconds(pid: int) -> float:
+    """In user and kernel mode, with that of the children that have ended."""
+    stats = texts([member / "stat" for member in family(pid)])
+    ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 @dataclass
 class Server:
     name: str
@@ -92,10 +99,7 @@ class Server:
         return True
 
     def cpu_seconds(self) -> float:
-        """In user and kernel mode, with that of the children that have ended."""
-        stats = texts([member / "stat" for member in family(self.pid)])
-        ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
-        return ticks / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.pid)
 
     def wake_ups(self) -> int:
         threads = [status for member in family(self.pid) for status in member.glob("task/*/status")]

@@ -377,6 +377,7 @@ static void adopt(World *world, size_t found) {
     Model *model = &world->model;
     model->state = history_of(world)[found];
     model->state.commit = world->last_commit = log_synced(world->log);
+    world->deferred = 0;
     for (size_t stream = 0; stream < STREAMS; stream++) {
         model->records[stream].len = (size_t)model->state.streams[stream].end * sizeof(ModelRecord);
         BUF_EACH(ModelRecord, record, &model->records[stream])
@@ -429,7 +430,7 @@ static void use_log(World *world) {
     }
     if (world->stopped || simulator_faults(world->simulator).capacity) check_everything(&world->model, world->log);
     Error err;
-    if (one_in(world, 2) && judge(world, log_seal(world->log, &err), &err)) world->safe = world->committed;
+    if (one_in(world, 2) && judge(world, log_seal(world->log, &err), &err)) world->safe = history_length(world) - 1;
 }
 
 static void on_fault(void *context, const Error *fault) {
@@ -445,7 +446,7 @@ static void crash(World *world) {
     log_close(world->log);
     for (size_t i = 0; i < WRITES; i++) forget(&world->writes[i]);
     CrashKind kind = one_in(world, 3) ? CRASH_KILL : CRASH_POWER;
-    if (kind == CRASH_POWER) world->committed = world->safe;
+    world->committed = kind == CRASH_POWER ? world->safe : MAX(world->committed, world->safe);
     world->tally->crashes++;
     world->tally->power_cuts += kind == CRASH_POWER;
     world->tally->failed_syncs += has_failed_sync(world);

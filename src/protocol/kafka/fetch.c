@@ -1,4 +1,5 @@
 /* fetch.c: Fetch. It gives stored batches as they are, and only those that are synced. */
+#include "base/list.h"
 #include "protocol/kafka/partitions.h"
 
 /* clang-format off */
