@@ -2,8 +2,6 @@
 
 import gzip
 import random
-import resource
-import signal
 import threading
 
 import confluent_kafka
@@ -15,7 +13,6 @@ from kafka import errors
 
 from kafka_data import CODECS, HEADER_BYTES, Topic, altered, records_in
 from kafka_wire import batch, batches_in
-from serving import eventually
 
 ATTRIBUTES, LAST_DELTA, LATEST_TIME, COUNT = 21, 23, 35, 57
 TIME = 1_700_000_000_000
@@ -202,16 +199,9 @@ def test_nothing_is_acknowledged_or_shown_after_a_failed_sync(serve, fault):
     assert topic.again().values() == [b"one", b"two"]
 
 
-@pytest.mark.parametrize("value", [BULK, BULK[:50_000]], ids=["bulk", "journal"])
-def test_a_full_disk_refuses_and_then_recovers(serve, value):
-    before = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    server = serve()
-    signal.signal(signal.SIGXFSZ, before)
-    topic, sent = Topic(server), batch(value)
-    resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (500_000, resource.RLIM_INFINITY))
-    codes = [topic.produce(sent).error_code for _ in range(12)]
-    assert codes == sorted(codes)
-    assert set(codes) == {0, errors.KafkaStorageError.errno}
-    resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    eventually(lambda: topic.produce(PLAIN).error_code == 0)
-    assert topic.values() == [value] * codes.count(0) + [b"one", b"two"]
+def test_a_full_disk_refuses_the_whole_request_and_no_other(serve, fault):
+    topic = Topic(serve(env=fault("full", "write */segments/*.segment", at=2)), partitions=2)
+    replies = [topic.produce_many((0, PLAIN), (1, batch(BULK))) for _ in range(3)]
+    found = [[(each.error_code, each.base_offset) for each in reply] for reply in replies]
+    assert found == [[(0, 0), (0, 0)], [(errors.KafkaStorageError.errno, -1)] * 2, [(0, 2), (0, 1)]]
+    assert topic.values(partition=1) == [BULK] * 2
