@@ -93,7 +93,7 @@ static void forget(Groups *self, Entry *entry) {
     free(entry);
 }
 
-const Group *groups_find(const Broker *broker, Str name) {
+const Group *group_named(const Broker *broker, Str name) {
     const Entry *entry = find(broker->groups, name);
     return entry ? &entry->group : NULL;
 }
@@ -217,7 +217,7 @@ static bool has_expired(void *context, const Offset *offset) {
 }
 
 Timestamp groups_expire(Broker *broker, Str name, Timestamp now) {
-    const Group *group = groups_find(broker, name);
+    const Group *group = group_named(broker, name);
     Log *log = broker->hub->log;
     Arena arena = {0};
     Expiry expiry = {group, group_topics(group, &arena), now, now + OFFSET_RETENTION};

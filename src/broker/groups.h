@@ -13,7 +13,7 @@ bool groups_open(Broker *broker, Error *err);
 void groups_close(Broker *broker);
 
 /* What these two give is good while the lock is held and no group is changed. */
-const Group *groups_find(const Broker *broker, Str name); /* or NULL */
+const Group *group_named(const Broker *broker, Str name); /* or NULL */
 /* In the order of names, which `name` is moved along. It starts as zeros; NULL at the end. */
 const Group *groups_next(const Broker *broker, Str *name);
 

@@ -85,7 +85,7 @@ static CallState serve_describe(Call *call) {
             LIST_ADD(call->arena, &response->groups, group_right_code(call, *name), *name, .operations = INT32_MIN);
         if (info->error) continue;
         if (request->wants_operations) info->operations = MAY_READ_DELETE_AND_DESCRIBE;
-        const Group *group = groups_find(call->broker, *name);
+        const Group *group = group_named(call->broker, *name);
         if (group)
             describe(call, group, info);
         else
@@ -119,7 +119,7 @@ static CallState serve_list(Call *call) {
 static int16_t delete_group(Call *call, Str name) {
     int16_t refusal = group_right_code(call, name);
     if (refusal) return refusal;
-    const Group *group = groups_find(call->broker, name);
+    const Group *group = group_named(call->broker, name);
     Offsets all = group && group->state == GROUP_EMPTY ? offsets_of(call->hub->log, name, call->arena) : (Offsets){0};
     EACH_ITEM(offset, all)
         if (!topic_for(call->session, topic_name(offset->topic), RIGHT_READ, &(Error){0}))

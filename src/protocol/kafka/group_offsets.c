@@ -167,7 +167,7 @@ static CallState serve_delete(Call *call) {
     OffsetDeleteResponse *response = call->response;
     if ((response->error = check_request(call, request->group, count_wanted(request->topics)))) return CALL_ANSWERED;
     hub_lock(call->hub);
-    const Group *group = groups_find(call->broker, request->group);
+    const Group *group = group_named(call->broker, request->group);
     if (!group || (group->state != GROUP_EMPTY && !group_is_of_consumers(group))) {
         response->error = group_code(group ? GROUP_NOT_EMPTY : GROUP_NOT_FOUND);
         return group_call_end(call);
