@@ -10,6 +10,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from kafka_data import Topic, records_in
 from kafka_wire import batch, batches_in
+from serving import eventually
 
 END, START, LATEST_TIME = -1, -2, -3
 LONG = 100_000  # milliseconds, which no test waits
@@ -147,7 +148,7 @@ def test_records_that_a_job_needs_are_not_deleted(server):
     server.sql("RESUME total")
     assert server.sql("SELECT n FROM total") == [(3,)]
     server.sql("DROP MATERIALIZED VIEW total")
-    assert topic.delete_before(1) == (0, 1)
+    eventually(lambda: topic.delete_before(1) == (0, 1), "the job to let go")
     server.kill()
     server.start()
     assert topic.again().list_offset(START) == (0, 1, -1)

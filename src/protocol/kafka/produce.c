@@ -80,6 +80,8 @@ static Deliveries address(Call *call) {
                 fail(call, delivery, &err);
             else if (delivery->partition >= topic_config(topic)->partitions)
                 refuse(call, delivery, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "the topic has no such partition");
+            else if (topic_config(topic)->batch_bytes && batch->records.len > topic_config(topic)->batch_bytes)
+                refuse(call, delivery, KAFKA_MESSAGE_TOO_LARGE, "the batch is past the topic's max.message.bytes");
         }
     }
     return deliveries;
