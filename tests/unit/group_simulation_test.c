@@ -19,6 +19,7 @@ typedef struct {
     int32_t generation;
     uint64_t birth;  /* a static member's successor has a later one */
     uint8_t holds;   /* a bit for each partition */
+    Claimant holder; /* who it was when it was given them */
     Timestamp wakes; /* from a stall */
     bool is_early;   /* its version has no invitations, and cannot skip assigning */
     Sync sync;       /* what it will send */
@@ -118,6 +119,7 @@ static void take_answer(World *w, Client *client, bool is_calm) {
     } else {
         REQUIRE(w, answer->generation == client->generation);
         client->holds = answer->assignment.len ? (uint8_t)answer->assignment.data[0] : 0;
+        client->holder = claim(client);
         client->phase = WORKS;
     }
     stop_waiting(client);
@@ -125,15 +127,16 @@ static void take_answer(World *w, Client *client, bool is_calm) {
 
 static void join(World *w, Client *client) {
     if (!client->id.len) client->birth = ++w->births;
+    int64_t rebalance_timeout = w->first_seed % 2 ? 2 * SESSION : SESSION / 3;
     GroupProtocol protocol = {STR("range"), {(const char *)&client->holds, client->is_early}};
     Join request = {client->id,        arena_printf(&w->kit->arena, "m%" PRIu64, w->births),
-                    STR("consumer"),   {client->instance, {0}, {0}, SESSION, 2 * SESSION, &protocol, 1},
+                    STR("consumer"),   {client->instance, {0}, {0}, SESSION, rebalance_timeout, &protocol, 1},
                     !client->is_early, !client->is_early};
     group_join(&w->group, &request, await(client), w->kit->now);
 }
 
 static void commit(World *w, const Client *client) {
-    if (group_check_commit(&w->group, claim(client), true, w->kit->now)) {
+    if (group_check_commit(&w->group, client->holder, true, w->kit->now)) {
         tally.refusals++;
         return;
     }
@@ -144,9 +147,9 @@ static void commit(World *w, const Client *client) {
         if (!(client->holds >> partition & 1)) continue;
         bool succeeds =
             client->instance.len && str_equal(client->instance, last->instance) && client->birth > last->birth;
-        REQUIRE(w, client->generation > last->generation ||
-                       (client->generation == last->generation && (client->birth == last->birth || succeeds)));
-        *last = (Committer){client->generation, client->birth, client->instance};
+        REQUIRE(w, client->holder.generation > last->generation ||
+                       (client->holder.generation == last->generation && (client->birth == last->birth || succeeds)));
+        *last = (Committer){client->holder.generation, client->birth, client->instance};
     }
 }
 
@@ -180,6 +183,7 @@ static void cut_power(World *w) {
 }
 
 static void strike(World *w, Client *client) {
+    if (chance(w, 10) && client->holds) commit(w, client); /* one that was long on its way */
     if (chance(w, 60)) hang_up(w, client);
     if (chance(w, 150)) client->wakes = w->kit->now + (int64_t)random_below(&w->seed, 3 * SESSION);
     if (chance(w, 150) && client->phase == WORKS) client->phase = WILL_JOIN;
