@@ -89,6 +89,8 @@ class Topic:
 
     def delete_before(self, offset, partition=0, version=2):
         kind = DeleteRecordsRequest.DeleteRecordsTopic
-        wanted = kind(name=self.name, partitions=[kind.DeleteRecordsPartition(partition_index=partition, offset=offset)])
+        wanted = kind(
+            name=self.name, partitions=[kind.DeleteRecordsPartition(partition_index=partition, offset=offset)]
+        )
         done = self.wire(DeleteRecordsRequest(topics=[wanted], timeout_ms=30_000), version).topics[0].partitions[0]
         return done.error_code, done.low_watermark

@@ -42,7 +42,7 @@ static void restart(Kit *kit) {
 }
 
 static void put(Kit *kit, int64_t producer, Offset offset) {
-    if (!groups_find(&broker, GROUP))
+    if (!group_named(&broker, GROUP))
         assert_int_equal(groups_admit_commit(&broker, GROUP, (Claimant){.generation = -1}, false), GROUP_OK);
     offset.time += start;
     LogWrite *write = log_begin(kit->log);
@@ -82,7 +82,7 @@ static Str seat_member(Kit *kit) {
     groups_join(&broker, GROUP, &join, &joined);
     Str id = arena_str(&kit->arena, joined.member);
     groups_sync(&broker, GROUP, &(Sync){{id, {0}, joined.generation}}, &synced);
-    assert_int_equal(groups_find(&broker, GROUP)->state, GROUP_STABLE);
+    assert_int_equal(group_named(&broker, GROUP)->state, GROUP_STABLE);
     arena_free(&joined.arena);
     arena_free(&synced.arena);
     return id;
@@ -94,7 +94,7 @@ static void pending_offsets_wait_for_their_own_transaction(void **state) {
     put(kit, 2, (Offset){kit->topic, 0, 20});
     put(kit, 2, (Offset){kit->topic, 1, 21});
     restart(kit);
-    assert_non_null(groups_find(&broker, GROUP));
+    assert_non_null(group_named(&broker, GROUP));
     assert_string_equal(offsets(kit), "");
     settle(kit, 2, false);
     assert_true(offsets_is_pending(kit->log, GROUP, kit->topic, 0));
@@ -144,7 +144,7 @@ static void offsets_outside_a_group_expire_one_by_one(void **state) {
     assert_string_equal(offsets(kit), " t1=2");
     settle(kit, 7, false);
     assert_true(groups_expire(&broker, GROUP, start + 2 * OFFSET_RETENTION) == TIME_NEVER);
-    assert_null(groups_find(&broker, GROUP));
+    assert_null(group_named(&broker, GROUP));
     assert_int_equal(stored_values(kit), 0);
 }
 
@@ -157,7 +157,7 @@ static void a_group_keeps_what_it_reads_and_then_for_a_week(void **state) {
     groups_expire(&broker, GROUP, start);
     assert_string_equal(offsets(kit), " t0=1");
     assert_int_equal(groups_leave(&broker, GROUP, (Claimant){member}), GROUP_OK);
-    Timestamp end = groups_find(&broker, GROUP)->since + OFFSET_RETENTION;
+    Timestamp end = group_named(&broker, GROUP)->since + OFFSET_RETENTION;
     restart(kit);
     assert_true(end >= start + OFFSET_RETENTION && groups_expire(&broker, GROUP, end - 1) == end);
     assert_true(groups_expire(&broker, GROUP, end) == TIME_NEVER);
@@ -191,7 +191,7 @@ static void a_change_that_the_disk_refuses_is_stored_later(void **state) {
     simulator_set_faults(kit->simulator, (Faults){0});
     assert_true(groups_is_stored(&broker, GROUP));
     restart(kit);
-    assert_int_equal(groups_find(&broker, GROUP)->members.len, 0);
+    assert_int_equal(group_named(&broker, GROUP)->members.len, 0);
 }
 
 /* These bytes are of version 1, which every later weir must read. */
@@ -218,7 +218,7 @@ static void stored_values_open_or_are_refused_by_name(void **state) {
         if (i != 2) continue;
         assert_string_equal(offsets(kit), " t1=42");
         assert_int_equal(groups_heartbeat(&broker, GROUP, (Claimant){STR("m"), {0}, 5}), GROUP_OK);
-        assert_str(buf_str(&groups_find(&broker, GROUP)->leader->assignment), "A");
+        assert_str(buf_str(&group_named(&broker, GROUP)->leader->assignment), "A");
     }
 }
 
