@@ -1,12 +1,14 @@
 # Installs the clients and builds their programs, under build/clients: `debian` for those that Debian packages, and
 # `current` for pinned releases from each language's registry, which needs go, micromamba, mvn and npm.
-# The current psycopg is the one in scripts/requirements.txt.
+# The current Python clients are those in scripts/requirements.txt.
 .PHONY: debian current lint
 .DELETE_ON_ERROR:
 
 ROOT := $(abspath ../..)
 DEBIAN := $(ROOT)/build/clients/debian
 CURRENT := $(ROOT)/build/clients/current
+KAFKA := $(ROOT)/build/apache-kafka
+PYTHON := $(ROOT)/build/venv/bin/python
 PSQL_VERSION := 18.6
 JDBC_VERSION := 42.7.15
 
@@ -17,6 +19,7 @@ export GOCACHE := $(ROOT)/build/clients/go-cache
 
 debian: $(DEBIAN)/App.class $(DEBIAN)/usr/share/nodejs $(DEBIAN)/pgx
 current: $(CURRENT)/pgx $(CURRENT)/App.class $(CURRENT)/node_modules $(CURRENT)/psql/bin/psql
+current: $(CURRENT)/drive-go $(CURRENT)/kafka-classes
 
 $(DEBIAN)/postgresql.jar:
 	mkdir -p $(@D)
@@ -34,12 +37,25 @@ $(DEBIAN)/usr/share/nodejs:
 $(DEBIAN)/pgx: go/app.go go/debian.go
 	cd go && GO111MODULE=off GOPATH=/usr/share/gocode /usr/bin/go build $(GO_FLAGS) -tags debian -o $@
 
-$(CURRENT)/pgx lint: export GOMODCACHE := $(CURRENT)/go
+$(CURRENT)/pgx $(CURRENT)/drive-go lint: export GOMODCACHE := $(CURRENT)/go
 $(CURRENT)/pgx: go/app.go go/current.go go/go.sum
 	cd go && go build $(GO_FLAGS) -modcacherw -o $@
 
-$(CURRENT)/postgresql.jar: Makefile
-	mvn --quiet --batch-mode -Dmaven.repo.local=$(CURRENT)/maven \
+# After pgx, or both would compile Go's library.
+$(CURRENT)/drive-go: $(wildcard go/kafka/*.go) go/go.sum | $(CURRENT)/pgx
+	cd go && go build $(GO_FLAGS) -modcacherw -o $@ ./kafka
+
+$(KAFKA)/apache_kafka.xml: $(ROOT)/bench/apache_kafka.xml
+	$(PYTHON) $(ROOT)/bench/apache_kafka.py
+	touch $@
+
+$(CURRENT)/kafka-classes: $(wildcard java/Drive*.java) $(KAFKA)/apache_kafka.xml
+	javac -Xlint:all,-path,-classfile -Werror -cp '$(KAFKA)/*' -d $@ $(filter %.java,$^)
+	touch $@
+
+# After Kafka, which fetches the same plugin into the same folder.
+$(CURRENT)/postgresql.jar: Makefile | $(KAFKA)/apache_kafka.xml
+	mvn --quiet --batch-mode -Dmaven.repo.local=$(ROOT)/build/maven \
 	    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
 	    -Dartifact=org.postgresql:postgresql:$(JDBC_VERSION) -DoutputDirectory=$(CURRENT)
 	cp $(CURRENT)/postgresql-$(JDBC_VERSION).jar $@
@@ -56,4 +72,4 @@ $(CURRENT)/psql/bin/psql: Makefile
 # javac's warnings are errors above, and ruff covers the Python.
 lint: $(CURRENT)/node_modules $(CURRENT)/pgx
 	cd node && NODE_PATH=$(CURRENT)/node_modules $(CURRENT)/node_modules/.bin/eslint --max-warnings 0
-	cd go && test -z "$$(gofmt -l .)" && go vet $(GO_FLAGS)
+	cd go && test -z "$$(gofmt -l .)" && go vet $(GO_FLAGS) ./...

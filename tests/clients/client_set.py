@@ -14,6 +14,7 @@ PYTHON, PSQL, NODE_PATH, NODE_OPTIONS = {
     "debian": ("/usr/bin/python3", "/usr/bin/psql", BUILT / "usr/share/nodejs", []),
     "current": (sys.executable, BUILT / "psql/bin/psql", BUILT / "node_modules", ["copy"]),
 }[NAME]
+TOOL_ENVIRONMENT = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "NODE_PATH": str(NODE_PATH)}
 
 APPLICATIONS = {
     "psycopg": [PYTHON, HERE / "python/app.py"],
@@ -26,7 +27,7 @@ APPLICATIONS = {
 def environment(server):
     place = {"PGHOST": server.host, "PGPORT": str(server.port), "PGDATABASE": "weir"}
     login = {"PGUSER": server.user, "PGPASSWORD": server.password or ""}
-    return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "NODE_PATH": str(NODE_PATH)} | place | login
+    return TOOL_ENVIRONMENT | place | login
 
 
 def run(server, command, stdin="", **env):
