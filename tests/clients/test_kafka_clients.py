@@ -122,7 +122,9 @@ def a_topic_is_administered(client, name, server):
 def a_table_feeds_a_view_whose_topic_is_read(client, name, server):
     table = f"orders_{name.replace('-', '_')}"
     server.sql(f"CREATE TABLE {table} (item STRING, amount INT)")
-    server.sql(f"CREATE MATERIALIZED VIEW big_{table} AS SELECT item, amount * 2 AS twice FROM {table} WHERE amount > 9")
+    server.sql(
+        f"CREATE MATERIALIZED VIEW big_{table} AS SELECT item, amount * 2 AS twice FROM {table} WHERE amount > 9"
+    )
     orders = [{"item": "tea", "amount": 10}, {"item": "gum", "amount": 1}, {"item": "pie", "amount": 21}]
     client.produce(topic=table, codec="gzip", records=[record(json.dumps(order)) for order in orders])
     results = [json.loads(record["value"]) for record in consume(client, f"big_{table}", 2)]

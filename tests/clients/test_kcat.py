@@ -35,7 +35,9 @@ def test_records_with_each_codec(server):
 
 
 def test_a_transaction_feeds_a_view_that_a_group_reads(server):
-    server.sql("CREATE TABLE orders (amount INT); CREATE MATERIALIZED VIEW big AS SELECT * FROM orders WHERE amount > 9")
+    server.sql(
+        "CREATE TABLE orders (amount INT); CREATE MATERIALIZED VIEW big AS SELECT * FROM orders WHERE amount > 9"
+    )
     kcat(server, "-Pt", "orders", "-X", "transactional.id=till", stdin='{"amount":10}\n{"amount":1}\n{"amount":21}\n')
     in_group = ["-X", "auto.offset.reset=earliest", "-c", 1, "-G", "readers", "big"]
     assert kcat(server, *in_group) == ['{"amount":10}']

@@ -8,7 +8,8 @@ from kafka.admin import ConfigResource, NewPartitions, NewTopic
 
 def send(producer, topic, records):
     futures = [
-        producer.send(topic, data(r["value"]), data(r["key"]), headers_of(r), r["partition"], r["time"]) for r in records
+        producer.send(topic, data(r["value"]), data(r["key"]), headers_of(r), r["partition"], r["time"])
+        for r in records
     ]
     for future in futures:
         future.get()
