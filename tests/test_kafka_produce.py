@@ -91,10 +91,11 @@ def test_a_request_cannot_either(topic):
     assert outcomes[-1].error_message == "a compressed batch expands to more than 0 bytes"
 
 
-def test_zstd_needs_its_versions(topic):
+def test_zstd_needs_its_version_of_produce_but_not_of_fetch(topic):
+    """As in Kafka. kafka-python 2 reads zstd, but fetches at version 4."""
     sent, refusal = batch(*rows(100), codec=CODECS["zstd"]), errors.UnsupportedCompressionTypeError.errno
     assert [topic.produce(sent, version=version).error_code for version in (6, 7)] == [refusal, 0]
-    assert [topic.fetch(version=version).error_code for version in (9, 10)] == [refusal, 0]
+    assert topic.fetch(version=4).records == topic.fetch(version=10).records != b""
 
 
 BAD = {

@@ -50,7 +50,7 @@ MESSAGE(FetchResponse,
     (FetchedTopicList, topics));
 /* clang-format on */
 
-enum { MOST_REPLY_BYTES = 4 << 20, OLDEST_WITH_ZSTD = 10 };
+enum { MOST_REPLY_BYTES = 4 << 20 };
 
 /* The ticket of a call that has found some bytes but too few, so that it reads on from there while it waits. */
 typedef struct {
@@ -66,10 +66,6 @@ typedef struct {
     size_t bytes, room;
     bool is_final; /* waiting would add nothing: there is an error, or more than fits */
 } Sweep;
-
-static bool is_unreadable(const Call *call, Str batch) {
-    return call->version < OLDEST_WITH_ZSTD && (record_batch_header(batch).attributes & BATCH_CODEC) == CODEC_ZSTD;
-}
 
 /* Moves `*next` past what it gives. */
 static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t *next, FetchedPartition *out) {
@@ -89,8 +85,6 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
     if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, call->arena, &frames, &err))
         return kafka_code(&err);
     EACH_ITEM(frame, frames) {
-        if (is_unreadable(call, frame->batch) && frame == frames.items) return KAFKA_UNSUPPORTED_COMPRESSION_TYPE;
-        if (is_unreadable(call, frame->batch)) break;
         LIST_ADD(call->arena, &out->records, frame->batch.data, frame->batch.len);
         sweep->bytes += frame->batch.len;
         sweep->room -= MIN(sweep->room, frame->batch.len);
