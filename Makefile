@@ -43,7 +43,7 @@ test-fuzz: test-tools
 interop: test-tools
 	$(call build,build,,weir)
 	$(MAKE) -j -C tests/clients current
-	WEIR_CLIENTS=current $(TOOLS)/pytest -q tests/clients
+	WEIR_CLIENTS=current $(TOOLS)/pytest -q --numprocesses 4 --dist loadfile tests/clients
 
 lint-clients:
 	$(MAKE) -C tests/clients lint

@@ -22,7 +22,7 @@ APIS = {
 }
 
 # Fields that each broker fills in its own way. Of an identifier, only whether there is one is kept.
-IGNORED = {"error_message", "throttle_time_ms", "cluster_id", "port", "client_host", "documentation", "synonyms"}
+IGNORED = {"throttle_time_ms", "cluster_id", "port", "client_host", "documentation", "synonyms"}
 IDENTIFIERS = {"topic_id", "member_id", "leader", "producer_id"}
 # Apache Kafka is not ready yet: no leader (5, 6), no coordinator (14 to 16), or a transaction is still ending (51).
 TRANSIENT = {5, 6, 14, 15, 16, 51}
@@ -31,10 +31,12 @@ TRANSIENT = {5, 6, 14, 15, 16, 51}
 def fields(value, path=""):
     """Gives the path and value of each leaf of a reply."""
     name = path.rpartition(".")[2]
-    if name in IGNORED:
+    if name in IGNORED or name.endswith("error_message"):
         return
     if name in IDENTIFIERS:
         yield path, value not in (None, "", -1)
+    elif name == "aborted_transactions" and not value:  # Apache Kafka has both null and empty for none
+        yield path, None
     elif name == "records":
         yield path, [(b.base_offset, b.last_offset_delta, b.attributes, b.leader_epoch) for b in batches_in(value)]
     elif isinstance(value, dict):

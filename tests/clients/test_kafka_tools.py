@@ -36,7 +36,7 @@ def kafka(shared_server):
 def test_topics_and_configs(kafka):
     create = "topics --create --topic orders --partitions 2 --config retention.ms=86400000"
     assert kafka(create) == ["Created topic orders."]
-    assert "Topic 'orders' already exists" in kafka(create, status=1)[0]
+    assert kafka(create, status=1)[0].endswith('the topic "orders" exists already')
     assert "orders" in kafka("topics --list")
     kafka("topics --alter --topic orders --partitions 3")
     kafka("configs --alter --topic orders --add-config cleanup.policy=compact")
