@@ -106,7 +106,8 @@ static bool choose(const TableSpec *table, Choice *out, Error *err) {
     if (!out->connector->has_format) return true;
     const Setting *setting = settings_find(table->settings, "format");
     if (!setting) return refuse_missing(table, "format", "'format' = 'json' or 'format' = 'csv'", err);
-    out->format = format_named(setting, err);
+    const FormatType *own = out->connector->own_format;
+    out->format = own && str_equal_nocase(setting->value, str_of(own->name)) ? own : format_named(setting, err);
     return out->format != NULL;
 }
 

@@ -34,7 +34,10 @@ void standard_input_free(StandardInput *input);
 /* What a topic knows of a record. */
 typedef struct {
     int64_t offset;
-    Timestamp time, arrival;
+    int64_t millis; /* its timestamp, which is whatever the producer sent */
+    Timestamp arrival;
+    Str key, value, headers; /* as in a LogRecord */
+    bool has_append_time;
 } RecordStamp;
 
 /* A run of whole records from one partition, and how to decode it. Any thread may do that. */
@@ -44,10 +47,11 @@ typedef struct {
     uint32_t lines_before;     /* line ends between the chunk before and this one, as in a header */
     bool last;                 /* the partition ends with it; it may then be empty */
     uint64_t first_line;       /* from 1, where a partition has several files; 0 if the lines just go on */
-    const RecordStamp *stamps; /* from a topic: one for each line */
-    Timestamp arrival;         /* likewise: that of the last; 0 if rows arrive as they are read */
-    bool drains;               /* the partition has nothing more for now */
-    bool has_watermark;        /* the partition's watermark is at least the next once the chunk is read */
+    const RecordStamp *stamps; /* from a topic: one for each record, which counts as a line */
+    size_t stamp_count;
+    Timestamp arrival;  /* likewise: that of the last; 0 if rows arrive as they are read */
+    bool drains;        /* the partition has nothing more for now */
+    bool has_watermark; /* the partition's watermark is at least the next once the chunk is read */
     Timestamp watermark;
 } Chunk;
 

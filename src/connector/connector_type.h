@@ -5,9 +5,10 @@
 
 typedef struct {
     const char *name;
-    const Option *options[3]; /* tables of them */
-    const char *lacking;      /* Flink's options that it refuses, as "a|b"; one that ends in '.' is a prefix */
-    bool has_format;          /* it needs the option 'format'; otherwise `format` is NULL below */
+    const Option *options[3];     /* tables of them */
+    const char *lacking;          /* Flink's options that it refuses, as "a|b"; one that ends in '.' is a prefix */
+    bool has_format;              /* it needs the option 'format'; otherwise `format` is NULL below */
+    const FormatType *own_format; /* one that no other connector has; may be NULL */
     bool can_overwrite;
     bool shows_changes, discards; /* as in PlanTable */
     Guarantee delivery;           /* the strongest that it can give */

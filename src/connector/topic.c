@@ -15,6 +15,8 @@ const Option topic_options[] = {
      .help = "How long after its arrival a record is kept; by default for ever."},
     {"retention-size", OPTION_SIZE, offsetof(TopicOptions, retention_bytes),
      .help = "How much of each partition is kept; by default all."},
+    {"max-lag", OPTION_INTEGER, offsetof(TopicOptions, max_lag), .fallback = "0",
+     .help = "By how many records a running job may fall behind before clients wait to write; 0 for any."},
     {0},
 };
 
@@ -26,6 +28,13 @@ const Option start_options[] = {
      .help = "For 'specific-offsets': 'partition:0,offset:42;partition:1,offset:300', or one offset for all."},
     {0},
 };
+
+const FormatType format_raw = {.name = "raw", .options = (const Option[]){{0}}};
+
+const FormatType *topic_format(const Settings *settings) {
+    const Setting *format = settings_find(settings, "format");
+    return str_equal_nocase(format->value, str_of(format_raw.name)) ? &format_raw : format_named(format, &(Error){0});
+}
 
 static bool goes_with_mode(const Settings *settings, const char *key, bool wanted, const char *mode, Error *err) {
     const Setting *setting = settings_find(settings, key);
@@ -87,12 +96,24 @@ static bool topic_check(const TableSpec *table, Error *err) {
         return error_at(err, ERR_USAGE, zero->value_position, "'%.*s' cannot be 0; leave it out to keep every record",
                         STR_ARG(zero->key));
     const Setting *format = settings_find(table->settings, "format");
-    return format_named(format, err) != &format_csv ||
+    return topic_format(table->settings) != &format_csv ||
            error_at(err, ERR_UNSUPPORTED, format->value_position, "the format 'csv' is not supported in a topic");
+}
+
+static bool check_raw(const PlanTable *table, Error *err) {
+    Span position = settings_find(&table->settings, "format")->value_position;
+    if (table->stored->field_count != 1 || type_layout(table->stored->fields[0].type) != LAYOUT_STR) {
+        error_at(err, ERR_TYPE, position, "the format 'raw' needs one stored column, of STRING or BYTES");
+        return error_hint(err, "Metadata columns and computed ones may come beside it.");
+    }
+    return (!table->key_count && table->changelog <= CHANGELOG_APPEND) ||
+           error_at(err, ERR_UNSUPPORTED, position,
+                    "the format 'raw' is not supported with a PRIMARY KEY or a 'changelog'");
 }
 
 static bool topic_describe(PlanTable *table, Error *err) {
     table->kept = false;
+    if (topic_format(&table->settings) == &format_raw && !check_raw(table, err)) return false;
     return !table->partition_key_count ||
            error_at(err, ERR_UNSUPPORTED, table->position, "PARTITIONED BY is not supported on a topic");
 }
@@ -102,7 +123,9 @@ static bool never_ends(const Settings *settings UNUSED) { return false; }
 const ConnectorType connector_topic = {
     .name = "topic",
     .options = {topic_options, start_options},
+    .lacking = "key.|value.|sink.partitioner",
     .has_format = true,
+    .own_format = &format_raw,
     .check = topic_check,
     .describe = topic_describe,
     .is_bounded = never_ends,

@@ -1,7 +1,7 @@
 /* topic.h: the options of a table over one of a server's own topics. The server reads and writes those itself. */
 #pragma once
 
-#include "base/option.h"
+#include "format/format.h"
 
 enum { MOST_PARTITIONS = 10000 };
 
@@ -16,9 +16,14 @@ typedef struct {
 typedef struct {
     int64_t partitions;
     int64_t retention, retention_bytes; /* -1 for no limit */
+    int64_t max_lag;                    /* in records; 0 for no limit */
 } TopicOptions;
 
 extern const Option start_options[], topic_options[];
+
+/* A record's value is the row's one column. It has no functions, since it has no meaning outside a record. */
+extern const FormatType format_raw;
+const FormatType *topic_format(const Settings *settings); /* of a table that has been checked */
 
 /* Checks that they go together. */
 bool start_options_read(const Settings *settings, StartOptions *out, Error *err);

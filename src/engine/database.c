@@ -7,6 +7,7 @@
 
 #include "base/stored.h"
 #include "engine/catalog/amendment.h"
+#include "engine/jobs/lag.h"
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
 #include "engine/statements/system_tables.h"
@@ -66,6 +67,7 @@ static bool load(Database *database, Error *err) {
     EACH_OBJECT(object, &database->directory) {
         runner_follow(database, object);
         indexer_follow(database, object);
+        lag_follow(database, object);
         if (!database->config.dormant || !object->feed) continue;
         for (uint32_t i = 0; i < object->feed->partition_count; i++) log_spare(object->feed->topic, i, 0);
     }

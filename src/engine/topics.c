@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "connector/topic.h"
+#include "engine/jobs/lag.h"
 #include "engine/statements/define_table.h"
 #include "engine/statements/session_parts.h"
 
@@ -28,6 +29,13 @@ bool topics_open(Database *database, Error *err) {
     database->broker = (Broker){&database->hub, database->identity, database, note_append};
     return topic_settings_check_stored(database->hub.log, err) && broker_open(&database->broker, err);
 }
+
+bool topic_holds_back(const Session *session, const Topic *topic, Waiter *waiter) {
+    const Object *table = object_over(session->database, topic_name(topic));
+    return table && lag_holds_back(session->database, table->feed, waiter);
+}
+
+void topics_forget(const Session *session, Waiter *waiter) { lag_forget(session->database, waiter); }
 
 static bool has_any_right(const Session *session, unsigned rights, Str name, Str owner) {
     for (unsigned right = RIGHT_READ; right <= RIGHT_ADMINISTER; right <<= 1)
@@ -175,19 +183,11 @@ bool topic_configure(Session *session, Topic *topic, const TopicSettings *settin
             store_topic(session, "ALTER TOPIC", topic_name(topic), topic_config(topic)->partitions, settings, err));
 }
 
-/* A feed, and each job that reads or writes it, has the partitions that it began with. */
-static bool table_may_gain_partitions(const Object *table, Error *err) {
-    return error_set(err, ERR_NOT_NOW, "adding partitions to the topic of a table is not supported: \"%s\" has one",
-                     excerpt(table->definition.name).text);
-}
-
 bool topic_grow(Session *session, Topic *topic, int64_t partitions, bool only_checks, Error *err) {
     const Object *object = object_over(session->database, topic_name(topic));
     uint32_t had = topic_config(topic)->partitions;
     if (partitions <= had) return error_set(err, ERR_RANGE, "the topic has %u partitions, and can only gain more", had);
-    if (!has_room_for(session->database->hub.log, had, partitions, err) || !is_not_a_view(object, err) ||
-        (object && !table_may_gain_partitions(object, err)))
-        return false;
+    if (!has_room_for(session->database->hub.log, had, partitions, err) || !is_not_a_view(object, err)) return false;
     Arena arena = {0};
     TopicSettings settings = topic_settings_of(session, topic, &arena);
     bool ok =

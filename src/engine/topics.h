@@ -39,4 +39,9 @@ bool topic_configure(Session *session, Topic *topic, const TopicSettings *settin
 bool topic_grow(Session *session, Topic *topic, int64_t partitions, bool only_checks, Error *err);
 bool topic_delete(Session *session, Topic *topic, Error *err);
 
+/* Whether writers must wait, since its table is past its 'max-lag'. If so, the waiter is alerted whenever that may have
+ * changed, until topics_forget. */
+bool topic_holds_back(const Session *session, const Topic *topic, Waiter *waiter);
+void topics_forget(const Session *session, Waiter *waiter);
+
 bool topics_open(Database *database, Error *err); /* for database_open, without the lock */

@@ -10,6 +10,8 @@ enum { LOADS_PER_STEP = 16, FEW_BYTES = 32 << 10 };
 
 bool intake_open(Intake *intake, const Plan *plan, const JobConfig *config, Error *err) {
     Arena *arena = intake->runtime->arena;
+    intake->runtime->arrivals = arrival_of_rows;
+    intake->runtime->intake = intake;
     intake->step_rows = config->step_rows;
     intake->clock = config->clock;
     intake->observer = &config->observer;
@@ -43,11 +45,12 @@ static bool decode_piece(void *context, Lane *lane) {
 
 static Provenance place_in(const Piece *piece, RecordPlace place) {
     const Source *source = piece->reader->source;
+    const RecordStamp *stamp = piece->chunk.stamps ? &piece->chunk.stamps[place.line] : NULL;
     return (Provenance){piece->reader,
                         source->type->partition_name(source, piece->partition),
                         piece->first_line + place.line,
-                        str_slice(piece->chunk.data, place.start, place.start + place.len),
-                        piece->chunk.stamps ? &piece->chunk.stamps[place.line] : NULL,
+                        stamp ? stamp->value : str_slice(piece->chunk.data, place.start, place.start + place.len),
+                        stamp,
                         piece->partition};
 }
 
@@ -142,8 +145,7 @@ bool piece_compute(Piece *piece, Lane *lane) {
     exprs[count] = plan->table->view ? NULL : plan->watermark;
     Column *columns = ARENA_RAW(arena, Column, count + 1);
     const Op *scan = piece->reader->scans[0];
-    if (!op_enforce_not_null(scan, lane, plan->table, &rows)) return false;
-    arrival_add_metadata(piece, lane, &rows);
+    if (!op_enforce_not_null(scan, lane, plan->table, &rows) || !arrival_add_metadata(piece, lane, &rows)) return false;
     if (!arrival_check_times(piece, lane, &rows) || !op_evaluate(scan, lane, exprs, count + 1, &rows, columns))
         return false;
     rows.columns = columns;

@@ -29,7 +29,7 @@ static bool is_arrival(const PlanSource *plan, const Expr *time) {
     size_t stored = plan->read->field_count - plan->metadata_count;
     if (time->kind != EXPR_COLUMN || time->index < stored) return false;
     MetadataKind kind = plan->metadata[time->index - stored];
-    return kind == METADATA_ARRIVAL || kind == METADATA_TIMESTAMP;
+    return kind == METADATA_ARRIVAL || (kind == METADATA_TIMESTAMP && !plan->table->home);
 }
 
 /* No time zone is more than 14 hours ahead of UTC. */

@@ -10,6 +10,8 @@
 #include "job/list_sink.h"
 #include "job/memory.h"
 
+enum { LISTED_BYTES = 1 << 20 }; /* of a topic's record, which has the rest */
+
 bool error_locate(Error *err, const Provenance *place) {
     if (place->stamp)
         return error_prefix(err, "%s, partition %zu, offset %" PRId64 ": ", place->file, place->partition,
@@ -76,7 +78,11 @@ static void write_values(const Reports *reports, const Lane *lane, const Op *op,
 
 static void write_record(const Reports *reports, const Lane *lane, const Provenance *place, const Op *op,
                          const Batch *rows, size_t row, Buf *out) {
-    if (place->file) {
+    if (place->stamp && !place->record.data) {
+        buf_puts(out, "\"record\":null");
+    } else if (place->stamp) {
+        write_text("record", str_slice(place->record, 0, MIN(place->record.len, LISTED_BYTES)), out);
+    } else if (place->file) {
         write_text("record", place->record, out);
     } else if (reports->config->late->sink) {
         Buf values = {.arena = lane->eval.arena};

@@ -47,6 +47,9 @@ struct Runtime {
     Arena *arena; /* lasts as long as the job */
     Pool *pool;
     RowReports reports;
+    /* When each row arrived, for rows that come straight from a topic of several partitions; else it gives NULL. */
+    const Timestamp *(*arrivals)(const void *intake, const Lane *lane, const Batch *rows);
+    const void *intake;
     Timestamp now;     /* the step's one clock reading */
     Timestamp alarm;   /* when the clock alone calls for another step; operators lower it as they advance */
     bool more_follows; /* the step goes on at once with more of a backlog, so a row that it would revise may wait */

@@ -1,9 +1,12 @@
 /* insert.c: fits a query's columns to a table's, by position or by a list of names. */
+#include "plan/metadata.h"
 #include "plan/parameters.h"
 #include "plan/planning.h"
 
 /* Which stored column each of the query's columns goes to. */
 typedef struct {
+    const PlanTable *sink;
+    size_t *usual; /* its columns as they were declared */
     size_t *columns;
     const Type *row; /* those columns, in the query's order */
     Expr **fixed;    /* for each stored column: the literal that PARTITION gives it, or NULL */
@@ -12,7 +15,8 @@ typedef struct {
 static bool refuse_target(const CatalogEntry *entry, AstName name, Arena *arena, Error *err) {
     for (size_t i = 0; i < entry->definition.column_count; i++)
         if (str_equal_nocase(entry->definition.columns[i].name.text, name.text))
-            return error_at(err, ERR_TYPE, name.position, "cannot insert into the computed column \"%s\"",
+            return error_at(err, ERR_TYPE, name.position, "cannot insert into the %s column \"%s\"",
+                            entry->definition.columns[i].expr ? "computed" : "read-only metadata",
                             excerpt(name.text).text);
     Str owner = arena_printf(arena, "table \"%s\"", excerpt(entry->name).text);
     return error_no_column(err, name, entry->table->stored, owner.data);
@@ -36,7 +40,7 @@ static Expr *bind_fixed_value(Planning *planning, const AstExpr *ast, Field fiel
 
 static bool fix_partition(Planning *planning, const CatalogEntry *entry, const Statement *insert, Targets *out,
                           Error *err) {
-    const Type *stored = entry->table->stored;
+    const Type *stored = out->sink->stored;
     NameIndex index = name_index_of_row(planning->arena, stored);
     out->fixed = ARENA_ARRAY(planning->arena, Expr *, stored->field_count);
     for (size_t i = 0; i < insert->partition.count; i++) {
@@ -69,7 +73,7 @@ static const PlanTable *with_overwritten(Arena *arena, const PlanTable *sink, co
 }
 
 static bool find_targets(Arena *arena, const CatalogEntry *entry, const AstNames *names, Targets *out, Error *err) {
-    const Type *stored = entry->table->stored;
+    const Type *stored = out->sink->stored;
     NameIndex index = name_index_of_row(arena, stored);
     bool *named = ARENA_ARRAY(arena, bool, stored->field_count);
     size_t unfixed = stored->field_count;
@@ -77,8 +81,9 @@ static bool find_targets(Arena *arena, const CatalogEntry *entry, const AstNames
     size_t count = names->count ? names->count : unfixed;
     Field *fields = ARENA_ARRAY(arena, Field, count);
     out->columns = ARENA_ARRAY(arena, size_t, count);
-    for (size_t i = 0, column = 0; i < count; i++) {
-        while (!names->count && named[column]) column++;
+    for (size_t i = 0, next = 0; i < count; i++) {
+        while (!names->count && named[out->usual[next]]) next++;
+        size_t column = out->usual[next];
         if (names->count) {
             AstName name = names->items[i];
             NameMatch match = name_index_find(&index, name.text);
@@ -92,7 +97,7 @@ static bool find_targets(Arena *arena, const CatalogEntry *entry, const AstNames
         fields[i] = stored->fields[column];
     }
     for (size_t i = 0; i < stored->field_count; i++)
-        if (!named[i] && entry->table->not_null[i])
+        if (!named[i] && out->sink->not_null[i])
             return error_at(err, ERR_TYPE, names->position, "column \"%s\" is NOT NULL, so it needs a value",
                             excerpt(stored->fields[i].name).text);
     out->row = type_row(arena, fields, count);
@@ -138,8 +143,10 @@ bool plan_insert(Planning *planning, const Statement *insert, Plan *plan, Error 
     if (!entry->table)
         return error_at(err, ERR_TYPE, insert->name.position, "cannot insert into the view \"%s\"",
                         excerpt(entry->name).text);
-    plan->sink = table_with_hints(planning, entry->table, &insert->hints, err);
+    const PlanTable *table = table_with_hints(planning, entry->table, &insert->hints, err);
     Targets targets = {0};
+    plan->sink = targets.sink =
+        table ? metadata_make_sink(planning->arena, &entry->definition, table, &targets.usual, err) : NULL;
     if (!plan->sink || !fix_partition(planning, entry, insert, &targets, err) ||
         !find_targets(planning->arena, entry, &insert->columns, &targets, err))
         return false;

@@ -3,15 +3,38 @@
 
 typedef struct {
     const char *name;
-    MetadataKind kind;
-    const Type *type;
+    const Type *type; /* for a key and headers, see metadata_type */
+    bool is_written;
 } MetadataKey;
 
 static const MetadataKey keys[] = {
-    {"partition", METADATA_PARTITION, &type_int},       {"offset", METADATA_OFFSET, &type_bigint},
-    {"arrival", METADATA_ARRIVAL, &type_timestamp_ltz}, {"timestamp", METADATA_TIMESTAMP, &type_timestamp_ltz},
-    {"file.path", METADATA_FILE_PATH, &type_string},    {"file.name", METADATA_FILE_NAME, &type_string},
+    [METADATA_PARTITION] = {"partition", &type_int},
+    [METADATA_OFFSET] = {"offset", &type_bigint},
+    [METADATA_ARRIVAL] = {"arrival", &type_timestamp_ltz},
+    [METADATA_TIMESTAMP] = {"timestamp", &type_timestamp_ltz, true},
+    [METADATA_FILE_PATH] = {"file.path", &type_string},
+    [METADATA_FILE_NAME] = {"file.name", &type_string},
+    [METADATA_KEY] = {"key", NULL, true},
+    [METADATA_HEADERS] = {"headers", NULL, true},
+    [METADATA_TOPIC] = {"topic", &type_string},
+    [METADATA_TIMESTAMP_TYPE] = {"timestamp-type", &type_string},
+    [METADATA_LEADER_EPOCH] = {"leader-epoch", &type_int},
 };
+
+static MetadataKind kind_of(const MetadataKey *key) { return (MetadataKind)(key - keys); }
+static const Type *bytes_or_text(const Type *type) { return type->kind == TYPE_BYTES ? &type_bytes : &type_string; }
+
+const Type *metadata_type(Arena *arena, MetadataKind kind, const Type *declared) {
+    if (kind == METADATA_KEY) return bytes_or_text(declared);
+    if (kind != METADATA_HEADERS) return keys[kind].type;
+    return type_map(arena, &type_string,
+                    declared->kind == TYPE_MAP ? bytes_or_text(declared->fields[1].type) : &type_bytes);
+}
+
+static bool is_topic(const PlanTable *table) {
+    const Setting *connector = settings_find(&table->settings, "connector");
+    return !connector || str_equal_nocase(connector->value, STR("topic"));
+}
 
 static const MetadataKey *find_key(AstName name, Error *err) {
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -42,9 +65,12 @@ bool metadata_bind(Planning *planning, const AstTableDefinition *definition, Pla
         if (column->kind != AST_COLUMN_METADATA) continue;
         const MetadataKey *key = find_key(column->metadata_key, err);
         if (!key) return false;
-        kinds[source->metadata_count++] = key->kind;
-        fields[width] = (Field){column->name.text, key->type};
-        Expr *value = expr_column(arena, width, key->type, position);
+        if (kind_of(key) >= METADATA_KEY && !is_topic(source->table))
+            return error_at(err, ERR_UNSUPPORTED, column->metadata_key.position,
+                            "the metadata '%s' is not supported outside a server's topic", key->name);
+        kinds[source->metadata_count++] = kind_of(key);
+        fields[width] = (Field){column->name.text, metadata_type(arena, kind_of(key), column->type)};
+        Expr *value = expr_column(arena, width, fields[width].type, position);
         value = expr_cast(&planning->context, value, column->type, CAST_EXPLICIT, position, err);
         if (!value) return error_prefix(err, "the metadata '%s': ", key->name);
         (*values)[width++] = value;
@@ -52,6 +78,42 @@ bool metadata_bind(Planning *planning, const AstTableDefinition *definition, Pla
     source->metadata = kinds;
     source->read = type_row(arena, fields, width);
     return true;
+}
+
+static bool may_write(const PlanTable *sink, const AstColumn *column, const MetadataKey *key, Error *err) {
+    bool is_taken = false;
+    for (size_t i = 0; i < sink->written_count; i++) is_taken |= sink->written[i] == kind_of(key);
+    if (!is_taken && (kind_of(key) != METADATA_KEY || !sink->key_count)) return true;
+    error_set(err, ERR_TYPE, "column \"%s\" of table \"%s\" cannot write the metadata '%s', since %s does",
+              excerpt(column->name.text).text, excerpt(sink->name).text, key->name,
+              is_taken ? "another column" : "the PRIMARY KEY");
+    return error_hint(err, "Declare it VIRTUAL.");
+}
+
+const PlanTable *metadata_make_sink(Arena *arena, const AstTableDefinition *definition, const PlanTable *table,
+                                    size_t **order, Error *err) {
+    size_t most = MAX(definition->column_count, table->stored->field_count), stored = table->stored->field_count;
+    PlanTable *sink = arena_copy(arena, table, sizeof *table);
+    Field *fields = memcpy(ARENA_RAW(arena, Field, most), table->stored->fields, stored * sizeof(Field));
+    bool *not_null = memcpy(ARENA_RAW(arena, bool, most), table->not_null, stored);
+    MetadataKind *written = ARENA_RAW(arena, MetadataKind, most);
+    size_t *next = *order = ARENA_RAW(arena, size_t, most);
+    sink->written = written;
+    for (size_t i = 0, next_stored = 0; i < definition->column_count; i++) {
+        const AstColumn *column = &definition->columns[i];
+        if (column->kind == AST_COLUMN_PHYSICAL) *next++ = next_stored++;
+        if (column->kind != AST_COLUMN_METADATA || column->is_virtual || !is_topic(table)) continue;
+        const MetadataKey *key = find_key(column->metadata_key, err);
+        if (!key || (key->is_written && !may_write(sink, column, key, err))) return NULL;
+        if (!key->is_written) continue;
+        size_t index = *next++ = stored + sink->written_count;
+        fields[index] = (Field){column->name.text, column->type};
+        not_null[index] = column->not_null;
+        written[sink->written_count++] = kind_of(key);
+    }
+    sink->stored = type_row(arena, fields, stored + sink->written_count);
+    sink->not_null = not_null;
+    return sink->written_count ? sink : table;
 }
 
 static bool declares(const AstTableDefinition *definition, Str name) {

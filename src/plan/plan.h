@@ -22,6 +22,20 @@ const char *guarantee_name(Guarantee guarantee);
 
 typedef struct PlanView PlanView;
 
+typedef enum {
+    METADATA_PARTITION,
+    METADATA_OFFSET,
+    METADATA_ARRIVAL,
+    METADATA_TIMESTAMP, /* the one that a record of a topic was given; else its arrival */
+    METADATA_FILE_PATH,
+    METADATA_FILE_NAME,
+    METADATA_KEY, /* only a topic has these */
+    METADATA_HEADERS,
+    METADATA_TOPIC,
+    METADATA_TIMESTAMP_TYPE,
+    METADATA_LEADER_EPOCH,
+} MetadataKind;
+
 /* A table as it was declared or inferred. */
 typedef struct {
     Str name;
@@ -36,6 +50,8 @@ typedef struct {
     size_t partition_key_count;
     /* Only in the sink of an INSERT OVERWRITE whose PARTITION fixes all of those: one row of the stored columns. */
     const Column *overwritten;
+    const MetadataKind *written; /* only in a sink: the last of its `stored` columns are these */
+    size_t written_count;
     void *home;           /* set if a server holds the rows itself; what it points to is the server's business */
     const PlanView *view; /* set if it is a materialized view, whether read or written */
     /* The connector sets the rest, as it does `bounded`. */
@@ -47,15 +63,6 @@ typedef struct {
     bool shows_changes; /* its connector takes any change unasked, and marks every row with its kind */
     bool discards;      /* nobody can see what is written to it */
 } PlanTable;
-
-typedef enum {
-    METADATA_PARTITION,
-    METADATA_OFFSET,
-    METADATA_ARRIVAL,
-    METADATA_TIMESTAMP, /* the one that a record of a topic was given; else its arrival */
-    METADATA_FILE_PATH,
-    METADATA_FILE_NAME
-} MetadataKind;
 
 /* One reading of a table. All the scans of a table in one job share it. */
 typedef struct {

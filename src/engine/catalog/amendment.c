@@ -15,6 +15,7 @@
 #include "engine/catalog/outside.h"
 #include "engine/catalog/topic_settings.h"
 #include "engine/folder.h"
+#include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
 #include "engine/times/indexer.h"
 #include "engine/times/time_index.h"
@@ -86,7 +87,7 @@ void amendment_audit(Amendment *amendment, const Principal *who, const char *act
         write_json_string(utf8_valid(values[i]) ? values[i] : arena_str(arena, str_of(excerpt(values[i]).text)), &line);
     }
     buf_putc(&line, '}');
-    entry_put(&entry, false, 0, (Str){0}, buf_str(&line));
+    entry_put(&entry, TO_CHANGES, (Str){0}, buf_str(&line));
     staged_add(&amendment->staged, amendment->database->lists[LIST_AUDIT], buf_str(&entry), &(Error){0});
 }
 
@@ -129,6 +130,10 @@ bool amendment_store(Amendment *amendment, Error *err) {
         feed->dropped = true;
         hub_alert_all(hub, &feed->followers);
     }
+    BUF_EACH(TopicChange, change, &amendment->topics) {
+        const Object *object = directory_find(&database->directory, NAMES_OF_RELATIONS, change->name);
+        if (object && object->feed && !object->feed->dropped) feed_follow_topic(object->feed);
+    }
     hub_unlock(hub);
     return amendment->commit != 0;
 }
@@ -163,6 +168,7 @@ void amendment_apply(Amendment *amendment) {
         assert(whole);
         runner_follow(database, object);
         indexer_follow(database, object);
+        lag_follow(database, object);
     }
 }
 

@@ -56,9 +56,10 @@ void runner_go_on(Runner *runner) {
     hub_alert(&runner->database->hub, &runner->waiter);
 }
 
-static void raise_limits(Tap *tap, const int64_t ends[]) {
+static void raise_limits(Tap *tap, const Positions *ends) {
+    tap_grow(tap);
     for (size_t i = 0; i < tap->partition_count; i++)
-        tap->limit[i] = MAX(tap->limit[i], ends ? ends[i] : feed_stable_end(tap->feed, (uint32_t)i));
+        tap->limit[i] = MAX(tap->limit[i], ends ? position_in(ends, i) : feed_stable_end(tap->feed, (uint32_t)i));
 }
 
 static bool refuse_unseeded(Runner *runner, const Feed *feed) {
@@ -83,16 +84,18 @@ static bool aim_at(Runner *runner, const Cut *cut) {
             tap_plant(tap, seed);
             version_release(seed);
         }
-        if (mark) raise_limits(tap, mark->ends);
+        if (mark) raise_limits(tap, &mark->ends);
     }
     runner->head_is_aim = runner->aimed = true;
     return true;
 }
 
 static bool has_news(const Runner *runner) {
-    EACH_TAP(tap, &runner->host.taps)
-    for (uint32_t i = 0; i < tap->partition_count; i++)
-        if (feed_stable_end(tap->feed, i) > MAX(tap->limit[i], tap->next[i])) return true;
+    EACH_TAP(tap, &runner->host.taps) {
+        if (tap->feed->partition_count > tap->partition_count) return true;
+        for (uint32_t i = 0; i < tap->partition_count; i++)
+            if (feed_stable_end(tap->feed, i) > MAX(tap->limit[i], tap->next[i])) return true;
+    }
     return false;
 }
 

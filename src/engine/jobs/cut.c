@@ -22,7 +22,7 @@ void cut_release(Cut *cut, Waiter *waiter) {
     BUF_EACH(Mark, mark, &cut->marks) {
         version_release(mark->version);
         feed_release(mark->feed);
-        free(mark->ends);
+        free(mark->ends.offsets);
     }
     buf_free(&cut->marks);
     buf_free(&cut->waiters);
@@ -39,8 +39,8 @@ const Mark *cut_mark_of(const Cut *cut, const Feed *feed) { return find_mark(cut
 
 static void set_mark(Mark *mark, uint64_t reflects) {
     Feed *feed = mark->feed;
-    mark->ends = mem_alloc(feed->partition_count * sizeof(int64_t));
-    for (uint32_t i = 0; i < feed->partition_count; i++) mark->ends[i] = feed_stable_end(feed, i);
+    mark->ends = (Positions){mem_alloc(feed->partition_count * sizeof(int64_t)), feed->partition_count};
+    for (uint32_t i = 0; i < feed->partition_count; i++) mark->ends.offsets[i] = feed_stable_end(feed, i);
     if (mark->wants_rows) mark->version = feed_version(feed);
     mark->commit = feed->commit;
     feed->reflects = MAX(feed->reflects, reflects);

@@ -8,8 +8,8 @@
 
 typedef struct {
     Feed *feed;
-    size_t awaited;   /* jobs that have yet to pass; the rest is set when none has */
-    int64_t *ends;    /* for each partition */
+    size_t awaited; /* jobs that have yet to pass; the rest is set when none has */
+    Positions ends;
     Version *version; /* a view's rows, if they were asked for and it has any */
     bool wants_rows;
     uint64_t commit; /* that must be synced before it is shown */

@@ -21,11 +21,11 @@ bool reader_takes_corrections(const Object *reader, const Object *view, Str new_
            str_equal(definition_use_of(&reader->definition, view->definition.id)->text, new_shape);
 }
 
-static const int64_t *start_in(const Definition *old, uint64_t table) {
-    const int64_t *found = NULL;
-    for (size_t i = 0; i < old->start_count && !found; i++)
-        if (old->starts[i].table == table) found = old->starts[i].offsets;
-    return found;
+/* Of no partitions if it did not read the table. */
+static Positions start_in(const Definition *old, uint64_t table) {
+    for (size_t i = 0; i < old->start_count; i++)
+        if (old->starts[i].table == table) return (Positions){old->starts[i].offsets, old->starts[i].count};
+    return (Positions){0};
 }
 
 static bool is_retained(const Feed *feed, uint32_t partition, int64_t from, Error *err) {
@@ -48,15 +48,16 @@ static bool find_loss(const Definition *old, const PlanSource *source, const Zon
                       Start *start, Loss *loss, Error *err) {
     int mode;
     const Feed *feed = reference_of(source->table)->feed;
-    const int64_t *began = start_in(old, start->table);
+    Positions began = start_in(old, start->table);
     if (!start_find(source->table, options, start->offsets, &mode, err)) return false;
     bool accepts_loss = options && settings_find(options, "scan.startup.mode") && mode != START_LATEST;
-    for (uint32_t i = 0; began && !accepts_loss && i < start->count; i++) {
-        if (!is_retained(feed, i, began[i], err)) {
+    for (uint32_t i = 0; began.count && !accepts_loss && i < start->count; i++) {
+        if (!is_retained(feed, i, position_in(&began, i), err)) {
             Timestamp latest = removed_latest(source, zone, i);
             *loss = (Loss){true, MAX(loss->latest, latest)};
         }
-        if (mode == START_LATEST || !options) start->offsets[i] = MAX(began[i], topic_extent(feed->topic, i).start);
+        if (mode == START_LATEST || !options)
+            start->offsets[i] = MAX(position_in(&began, i), topic_extent(feed->topic, i).start);
     }
     return true;
 }
@@ -79,8 +80,9 @@ bool history_allows(const Definition *old, const Plan *plan, const Settings *opt
 
 void history_inherit(const Definition *old, Definition *new) {
     for (Start *start = new->starts; start < new->starts + new->start_count; start++) {
-        const int64_t *began = start_in(old, start->table);
-        for (size_t i = 0; began && i < start->count; i++) start->offsets[i] = MIN(start->offsets[i], began[i]);
+        Positions began = start_in(old, start->table);
+        for (size_t i = 0; began.count && i < start->count; i++)
+            start->offsets[i] = MIN(start->offsets[i], position_in(&began, i));
     }
 }
 

@@ -12,7 +12,8 @@ typedef struct {
 static bool encode_view(const HostedSink *self, const Batch *rows, Arena *scratch, Buf *out) {
     size_t width = self->host->shape->rows.row->field_count;
     ChangeOp *ops = rows->column_count > width ? ARENA_RAW(scratch, ChangeOp, rows->len) : NULL;
-    for (size_t row = 0; ops && row < rows->len; row++) ops[row] = change_op_named(column_str(&rows->columns[width])[row]);
+    for (size_t row = 0; ops && row < rows->len; row++)
+        ops[row] = change_op_named(column_str(&rows->columns[width])[row]);
     view_encode(self->view, self->host->view_topics, rows, ops, scratch, out);
     return true;
 }
@@ -30,7 +31,7 @@ static bool stage_entries(Sink *sink, Str entries, Error *err) {
 static bool stage_lines(Sink *sink, Str lines, Error *err) {
     Buf entries = {0};
     for (Str line; str_next_part(&lines, '\n', &line);)
-        if (line.len) entry_put(&entries, false, 0, (Str){0}, line);
+        if (line.len) entry_put(&entries, TO_CHANGES, (Str){0}, line);
     bool ok = stage_entries(sink, buf_str(&entries), err);
     buf_free(&entries);
     return ok;
@@ -57,7 +58,7 @@ static Sink *open_sink(StandIns *stand_ins, Arena *arena, const TableSpec *table
     if (is_view)
         self->view = view_encoder_new(arena, host->shape);
     else
-        self->table = table_encoder_new(arena, table, self->feed->partition_count, err);
+        self->table = table_encoder_new(arena, table, err);
     return self->view || self->table ? &self->sink : NULL;
 }
 

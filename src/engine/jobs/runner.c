@@ -39,7 +39,8 @@ const Summary *runner_summary(Runner *runner) {
 void runner_join_feeds(Runner *runner) {
     for (size_t i = 0; i < runner->output_count; i++) BUF_PUSH(&runner->outputs[i]->writers, Runner *, runner);
     if (!runner->view) return;
-    BUF_PUSH(&runner->view->needs, int64_t *, &runner->needed_end);
+    runner->needed = (Positions){&runner->needed_end, 1};
+    BUF_PUSH(&runner->view->needs, Positions *, &runner->needed);
     feed_spare_needs(runner->view);
 }
 
@@ -59,7 +60,7 @@ static void free_runner(Runner *runner) {
     }
     taps_free(&runner->host.taps);
     if (runner->view) {
-        pointers_remove(&runner->view->needs, &runner->needed_end);
+        pointers_remove(&runner->view->needs, &runner->needed);
         feed_spare_needs(runner->view);
     }
     runner->database->runner_count--;
@@ -214,7 +215,7 @@ Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
         add_output(runner, view);
     }
     bool planned = make_plan(runner, &err);
-    runner->bars = ARENA_ARRAY(arena, int64_t *, runner->output_count);
+    runner->bars = ARENA_ARRAY(arena, Positions, runner->output_count);
 
     hub_lock(hub);
     const Topic *steps = log_topic(hub->log, job_topic_name(arena, runner->definition.job));

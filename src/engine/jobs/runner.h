@@ -39,6 +39,7 @@ struct Runner {
     Buf watched;                   /* of int: or else on these descriptors */
     Contents contents;             /* once they reflect all of the view's changes, they outlast the job */
     int64_t saved_end, needed_end; /* of those, as for a tap */
+    Positions needed;              /* points at the latter */
     uint64_t opened_at_step;
     int64_t turn_micros;
     Timestamp stepped_at;
@@ -65,7 +66,7 @@ struct Runner {
     bool head_is_aim; /* its limits are those of the first */
     Cut *stop_at;     /* having passed this it holds still, and waits for runner_go_on */
     bool holding;
-    int64_t **bars; /* for each output, while it has written part of a commit there */
+    Positions *bars; /* for each output, while it has written part of a commit there */
     Timestamp aimed_at, next_batch;
     Summary summary;
     bool shadow; /* it builds a view beside the running one, and writes nothing */

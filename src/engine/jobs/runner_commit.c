@@ -2,6 +2,7 @@
  * Until the job has read whole commits of its inputs, its tables are barred where it began to write, and its view goes
  * on showing what it did. */
 #include "column/row.h"
+#include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
 #include "job/graph.h"
 
@@ -60,20 +61,21 @@ static bool stage_mark(Runner *runner, Error *err) {
 static void set_bars(Runner *runner) {
     for (size_t i = 0; i < runner->output_count; i++) {
         Feed *feed = runner->outputs[i];
-        if (feed_is_view(feed) || runner->bars[i] || !staged_find(&runner->host.staged, feed->topic)) continue;
-        runner->bars[i] = mem_alloc(feed->partition_count * sizeof(int64_t));
-        for (uint32_t p = 0; p < feed->partition_count; p++) runner->bars[i][p] = topic_extent(feed->topic, p).end;
-        BUF_PUSH(&feed->bars, int64_t *, runner->bars[i]);
+        Positions *bar = &runner->bars[i];
+        if (feed_is_view(feed) || bar->count || !staged_find(&runner->host.staged, feed->topic)) continue;
+        *bar = (Positions){mem_alloc(feed->partition_count * sizeof(int64_t)), feed->partition_count};
+        for (uint32_t p = 0; p < bar->count; p++) bar->offsets[p] = topic_extent(feed->topic, p).end;
+        BUF_PUSH(&feed->bars, Positions *, bar);
     }
 }
 
 void runner_lift_bars(Runner *runner) {
     for (size_t i = 0; i < runner->output_count; i++) {
-        if (!runner->bars[i]) continue;
-        pointers_remove(&runner->outputs[i]->bars, runner->bars[i]);
+        if (!runner->bars[i].count) continue;
+        pointers_remove(&runner->outputs[i]->bars, &runner->bars[i]);
         hub_alert_all(&runner->database->hub, &runner->outputs[i]->followers);
-        free(runner->bars[i]);
-        runner->bars[i] = NULL;
+        free(runner->bars[i].offsets);
+        runner->bars[i] = (Positions){0};
     }
 }
 
@@ -128,6 +130,7 @@ uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
     if (commit && changes) follow_changes(runner, buf_str(&changes->partitions[0]), whole);
     if (commit && of_step) runner->whole = whole;
     if (commit && of_step) taps_settle(&runner->host.taps);
+    if (commit && of_step) lag_note_progress(runner);
     if (commit && whole) runner_lift_bars(runner);
     if (commit && whole && changes && runner->shown) runner_show(runner);
     hub_unlock(hub);

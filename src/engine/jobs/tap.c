@@ -1,6 +1,7 @@
 /* tap.c: a tap as a job's source. What it reads stays in the log, so a step notes only where each chunk ended.
  *
  *     note    end...                                one for each chunk; 0 for a chunk of the seed
+ *     news    count of partitions                   when the table has gained some
  *     saved   seed_next  next for each partition */
 #include "engine/jobs/tap.h"
 
@@ -9,7 +10,19 @@
 #include "base/bytes.h"
 #include "operator/op.h"
 
-static int64_t *new_offsets(Arena *arena, const Tap *tap) { return ARENA_ARRAY(arena, int64_t, tap->partition_count); }
+/* One compressed batch may hold millions of records, and a step holds all that it takes. */
+enum { CHUNK_OFFSETS = 1 << 16, FETCH_OFFSETS = 1 << 18, FETCH_BYTES = 32 << 20 };
+
+void tap_grow(Tap *tap) {
+    size_t had = tap->partition_count, count = tap->feed ? tap->feed->partition_count : 1;
+    int64_t **lists[] = {&tap->next, &tap->limit, &tap->saved, &tap->needed.offsets, &tap->settled};
+    for (size_t i = 0; count > had && i < COUNT_OF(lists); i++) {
+        int64_t *offsets = ARENA_ARRAY(&tap->places, int64_t, count);
+        if (had) memcpy(offsets, *lists[i], had * sizeof(int64_t));
+        *lists[i] = offsets;
+    }
+    if (count > had) tap->partition_count = tap->needed.count = count;
+}
 
 Taps taps_new(Arena *arena, const Plan *plan) {
     Taps taps = {0};
@@ -19,14 +32,10 @@ Taps taps_new(Arena *arena, const Plan *plan) {
         if (!plan->sources[i]->table->home) continue;
         tap->plan = plan->sources[i];
         tap->feed = reference_of(tap->plan->table)->feed;
-        tap->partition_count = tap->feed ? tap->feed->partition_count : 1;
-        tap->next = new_offsets(arena, tap);
-        tap->limit = new_offsets(arena, tap);
-        tap->saved = new_offsets(arena, tap);
-        tap->needed = new_offsets(arena, tap);
-        tap->settled = new_offsets(arena, tap);
+        tap->places.snug = true;
+        tap_grow(tap);
         if (tap->feed) {
-            BUF_PUSH(&tap->feed->needs, int64_t *, tap->needed);
+            BUF_PUSH(&tap->feed->needs, Positions *, &tap->needed);
             feed_spare_needs(tap->feed);
         }
         tap++;
@@ -37,8 +46,9 @@ Taps taps_new(Arena *arena, const Plan *plan) {
 void taps_free(Taps *taps) {
     EACH_TAP(tap, taps) {
         version_release(tap->seed);
+        arena_free(&tap->places);
         if (!tap->feed) continue;
-        pointers_remove(&tap->feed->needs, tap->needed);
+        pointers_remove(&tap->feed->needs, &tap->needed);
         feed_spare_needs(tap->feed);
     }
     *taps = (Taps){0};
@@ -46,7 +56,7 @@ void taps_free(Taps *taps) {
 
 void taps_need(Taps *taps, bool saved) {
     EACH_TAP(tap, taps) {
-        memcpy(tap->needed, saved ? tap->saved : tap->next, tap->partition_count * sizeof(int64_t));
+        memcpy(tap->needed.offsets, saved ? tap->saved : tap->next, tap->partition_count * sizeof(int64_t));
         if (tap->feed) feed_spare_needs(tap->feed);
     }
 }
@@ -122,25 +132,35 @@ bool tap_check_retained(const Tap *tap, size_t partition, Error *err) {
     return error_hint(err, "A reader may fall 1 GB behind retention, and no further.");
 }
 
+static bool reads_topic(const Tap *tap) { return tap->feed && !feed_is_view(tap->feed); }
+
 static bool fetch_chunk(Tap *tap, size_t partition, int64_t until, size_t bytes, Chunk *chunk, Error *err) {
     *chunk = (Chunk){0};
-    bool of_topic = tap->feed && !feed_is_view(tap->feed);
-    return of_topic ? topic_tap_fetch(tap, partition, until, bytes, chunk, err)
-                    : rows_tap_fetch(tap, is_seeding(tap) ? 0 : until, bytes, chunk, err);
+    return reads_topic(tap) ? topic_tap_fetch(tap, partition, until, bytes, chunk, err)
+                            : rows_tap_fetch(tap, is_seeding(tap) ? 0 : until, bytes, chunk, err);
 }
 
 static bool tap_fetch(Source *source, size_t partition, FetchLimit limit, Pool *pool UNUSED, Chunk chunks[],
                       size_t *count, Error *err) {
     Tap *tap = (Tap *)source;
-    for (*count = 0; *count < limit.max_chunks && has_more_in(tap, partition); ++*count) {
+    bool of_topic = reads_topic(tap);
+    int64_t from = tap->next[partition];
+    size_t bytes = 0;
+    /* Until the job knows of a new partition, it would take what it reads to be older than all that is there. */
+    size_t most = source->partition_count < tap->partition_count ? 0 : limit.max_chunks;
+    for (*count = 0; *count < most && has_more_in(tap, partition); ++*count) {
+        if (of_topic && (bytes >= FETCH_BYTES || tap->next[partition] - from >= FETCH_OFFSETS)) break;
         bool of_seed = is_seeding(tap);
-        if (!fetch_chunk(tap, partition, tap->limit[partition], limit.chunk_bytes, &chunks[*count], err)) return false;
+        int64_t until =
+            of_topic ? MIN(tap->limit[partition], tap->next[partition] + CHUNK_OFFSETS) : tap->limit[partition];
+        if (!fetch_chunk(tap, partition, until, limit.chunk_bytes, &chunks[*count], err)) return false;
+        bytes += chunks[*count].data.len;
         if (limit.note) put_varint(limit.note, of_seed ? 0 : (uint64_t)tap->next[partition]);
     }
     bool bounded = tap->plan->table->bounded;
     source->mid_commit = !bounded && tap_has_more(tap);
     if (has_more_in(tap, partition) || (!*count && !bounded)) return true;
-    if (!*count) chunks[(*count)++] = (Chunk){.layout = tap->layout};
+    if (!*count) chunks[(*count)++] = (Chunk){0};
     *(bounded ? &chunks[*count - 1].last : &chunks[*count - 1].drains) = true;
     return true;
 }
@@ -158,8 +178,10 @@ static bool tap_refetch(Source *source, size_t partition, Str note, Pool *pool U
     return true;
 }
 
-static bool tap_discover(Source *source, Timestamp now UNUSED, Buf *note UNUSED, Error *err UNUSED) {
+static bool tap_discover(Source *source, Timestamp now UNUSED, Buf *note, Error *err UNUSED) {
     Tap *tap = (Tap *)source;
+    if (note && source->partition_count < tap->partition_count) put_varint(note, tap->partition_count);
+    source->partition_count = tap->partition_count;
     for (size_t i = 0; i < tap->partition_count; i++)
         if (has_more_in(tap, i)) BUF_PUSH(&source->woken, uint32_t, (uint32_t)i);
     source->mid_commit = source->woken.len > 0;
@@ -188,14 +210,16 @@ static void tap_release(Source *source) {
 static void tap_save(Source *source, Buf *out) {
     const Tap *tap = (const Tap *)source;
     put_varint(out, tap->seed_next);
-    for (size_t i = 0; i < tap->partition_count; i++) put_varint(out, (uint64_t)tap->next[i]);
+    for (size_t i = 0; i < source->partition_count; i++) put_varint(out, (uint64_t)tap->next[i]);
 }
 
 static bool tap_restore(Source *source, Str saved, Pool *pool UNUSED, Error *err) {
     Tap *tap = (Tap *)source;
     ByteReader in = {saved};
     tap->seed_next = read_varint(&in);
-    for (size_t i = 0; i < tap->partition_count; i++) tap->next[i] = (int64_t)read_varint(&in);
+    source->partition_count = 0;
+    while (in.rest.len && source->partition_count < tap->partition_count)
+        tap->next[source->partition_count++] = (int64_t)read_varint(&in);
     return read_all(&in) ||
            error_set(err, ERR_DAMAGED, "a snapshot does not fit \"%s\"", excerpt(tap->feed->name).text);
 }
@@ -209,8 +233,13 @@ static void tap_close(Source *source) {
     buf_free(&source->woken);
 }
 
-static bool rediscover_nothing(Source *source, Str note UNUSED, Error *err) {
-    return error_set(err, ERR_DAMAGED, "a step's record does not fit \"%s\"", tap_name(source, 0));
+static bool tap_rediscover(Source *source, Str note, Error *err) {
+    ByteReader in = {note};
+    uint64_t count = read_varint(&in);
+    if (!read_all(&in) || count <= source->partition_count || count > ((Tap *)source)->partition_count)
+        return error_set(err, ERR_DAMAGED, "a step's record does not fit \"%s\"", tap_name(source, 0));
+    source->partition_count = count;
+    return true;
 }
 
 Source *tap_open(Tap *tap, Arena *arena, const TableSpec *table, const FormatType *format, Error *err) {
@@ -221,7 +250,7 @@ Source *tap_open(Tap *tap, Arena *arena, const TableSpec *table, const FormatTyp
                                     .discover = tap_discover,
                                     .save = tap_save,
                                     .restore = tap_restore,
-                                    .rediscover = rediscover_nothing,
+                                    .rediscover = tap_rediscover,
                                     .refetch = tap_refetch,
                                     .is_silent = tap_is_silent};
     tap->source = (Source){&type,

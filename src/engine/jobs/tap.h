@@ -16,17 +16,18 @@ typedef struct Skip {
 typedef struct {
     Source source;
     const PlanSource *plan;
-    Feed *feed; /* NULL for listed rows */
-    size_t partition_count;
+    Feed *feed;                 /* NULL for listed rows */
+    size_t partition_count;     /* its job may not have discovered them all yet */
+    Arena places;               /* has the next five */
     int64_t *next, *limit;      /* offsets, for each partition */
-    int64_t *saved, *needed;    /* `next` as of the latest snapshot, and of the latest that is stored */
+    int64_t *saved;             /* `next` as of the latest snapshot */
+    Positions needed;           /* and of the latest that is stored */
     int64_t *settled;           /* `next` as of the last step that was committed */
     Version *seed;              /* a view's rows, which come before its changes from `next` on */
     size_t seed_next;           /* among those, or among listed rows */
     const ColumnBounds *bounds; /* for a query: rows outside them may be left out. May be NULL */
     Skip **skips;               /* likewise: those still ahead, for each partition of a topic */
     Arena step;
-    const StreamLayout *layout;
     Decoder decoder;
     FormatType format;
 } Tap;
@@ -38,12 +39,13 @@ typedef struct {
 
 #define EACH_TAP(tap, taps) for (Tap * (tap) = (taps)->items; (tap) < (taps)->items + (taps)->count; (tap)++)
 
-/* These four need the hub's lock. Until the taps are freed, retention spares what is `needed`, which is at first all.
+/* These five need the hub's lock. Until the taps are freed, retention spares what is `needed`, which is at first all.
  */
 Taps taps_new(Arena *arena, const Plan *plan);
 void taps_free(Taps *taps);
 void taps_need(Taps *taps, bool saved); /* from `saved` on, or else from `next` */
 void taps_settle(Taps *taps);
+void tap_grow(Tap *tap); /* takes in the partitions that its feed has gained, from their starts */
 
 bool tap_has_more(const Tap *tap); /* short of its limits */
 bool taps_have_more(const Taps *taps);

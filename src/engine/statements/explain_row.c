@@ -98,6 +98,18 @@ static bool has_history(const Trace *trace) {
     return true;
 }
 
+/* The job has read the partitions that the table gained after it was made from their starts. */
+static void widen_starts(RowInquiry *self, const Tap *tap) {
+    for (size_t i = 0; i < self->definition.start_count; i++) {
+        Start *start = &self->definition.starts[i], narrow = *start;
+        if (start->table != reference_of(tap->plan->table)->use.id) continue;
+        *start = start_new(&self->binding->arena, narrow.table, tap->partition_count);
+        memcpy(start->offsets, narrow.offsets, narrow.count * sizeof(int64_t));
+        memcpy(start->judged_from, narrow.judged_from, narrow.count * sizeof(int64_t));
+        memcpy(start->listed_from, narrow.listed_from, narrow.count * sizeof(int64_t));
+    }
+}
+
 static bool aim(Inquiry *inquiry, Taps *taps, Error *err) {
     RowInquiry *self = (RowInquiry *)inquiry;
     Trace *trace = &self->trace;
@@ -107,6 +119,7 @@ static bool aim(Inquiry *inquiry, Taps *taps, Error *err) {
                   excerpt(trace->feed->name).text, trace->partition, trace->offset, end);
         return error_hint(err, "Select _partition and _offset from the table to find a row's place.");
     }
+    widen_starts(self, taps->items);
     trace->has_history = has_history(trace);
     if (!trace->has_history)
         trace->routes = routes_find(&self->binding->arena, trace->plan, trace->reading.sources[0]->table->home, false);

@@ -2,6 +2,7 @@
 #include "engine/statements/session_parts.h"
 #include "engine/storage/records.h"
 #include "plan/bind.h"
+#include "plan/metadata.h"
 
 typedef struct {
     Loader loader;
@@ -13,7 +14,7 @@ typedef struct {
     Arena scratch;
 } TableLoader;
 
-static bool choose_columns(TableLoader *self, const AstNames *names, Error *err) {
+static bool choose_columns(TableLoader *self, const AstNames *names, const size_t usual[], Error *err) {
     Arena *arena = &self->binding->arena;
     const Type *stored = self->table->stored;
     size_t count = names && names->count ? names->count : stored->field_count;
@@ -22,7 +23,7 @@ static bool choose_columns(TableLoader *self, const AstNames *names, Error *err)
     bool *not_null = ARENA_RAW(arena, bool, count);
     self->columns = ARENA_RAW(arena, size_t, count);
     for (size_t i = 0; i < count; i++) {
-        ptrdiff_t column = names && names->count ? type_find_field(stored, names->items[i].text) : (ptrdiff_t)i;
+        ptrdiff_t column = names && names->count ? type_find_field(stored, names->items[i].text) : (ptrdiff_t)usual[i];
         if (column < 0) return error_no_column(err, names->items[i], stored, "the table");
         if (named[column])
             return error_at(err, ERR_NAME, names->items[i].position, "column \"%s\" is listed twice",
@@ -39,13 +40,16 @@ static bool choose_columns(TableLoader *self, const AstNames *names, Error *err)
 static bool open_table(TableLoader *self, const AstNames *path, const AstNames *columns, Error *err) {
     const Reference *reference = binding_refer(self->binding, path, RIGHT_WRITE, err);
     if (!reference) return false;
-    const PlanTable *table = self->table = reference->entry->table;
+    const PlanTable *table = reference->entry->table;
     if (!table->home) return error_unsupported(err, path->position, "COPY into a table that has a connector");
     if (table->changelog > CHANGELOG_UPSERT)
         return error_unsupported(err, path->position, "COPY into a table with this 'changelog'");
+    size_t *usual;
+    table = self->table = metadata_make_sink(&self->binding->arena, &reference->entry->definition, table, &usual, err);
+    if (!table) return false;
     TableSpec spec = {table->name, table->stored, &table->settings, self->session->settings.zone, .declared = table};
-    self->encoder = table_encoder_new(&self->binding->arena, &spec, reference->feed->partition_count, err);
-    return self->encoder && choose_columns(self, columns, err);
+    self->encoder = table_encoder_new(&self->binding->arena, &spec, err);
+    return self->encoder && choose_columns(self, columns, usual, err);
 }
 
 Loader *loader_open(Session *session, const AstNames *table, const AstNames *columns, Error *err) {

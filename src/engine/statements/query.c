@@ -127,7 +127,7 @@ static bool aim_tap(Query *self, Tap *tap, Error *err) {
         tap_plant(tap, mark->version);
         return true;
     }
-    memcpy(tap->limit, mark->ends, tap->partition_count * sizeof(int64_t));
+    for (size_t i = 0; i < tap->partition_count; i++) tap->limit[i] = position_in(&mark->ends, i);
     return self->inquiry || start_find(tap->plan->table, NULL, tap->next, &(int){0}, err);
 }
 

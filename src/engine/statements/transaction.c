@@ -1,4 +1,5 @@
 /* transaction.c: the rows that a session holds, and their commit. A large one is written by a worker. */
+#include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
 #include "engine/statements/session_parts.h"
 
@@ -56,6 +57,7 @@ typedef struct {
     Task task;
     Staged rows;
     Setting note;
+    bool is_held; /* by a table's 'max-lag' */
     bool working; /* under the lock, as are the next two until it is false */
     uint64_t commit;
     Error failure;
@@ -71,43 +73,56 @@ static void commit_on_worker(Task *task) {
     hub_unlock(hub);
 }
 
+static void try_to_commit(Committing *self) {
+    Database *database = self->run.database;
+    Hub *hub = &database->hub;
+    hub_lock(hub);
+    self->is_held = false;
+    BUF_EACH(Lot, lot, &self->rows.lots)
+        self->is_held = self->is_held || lag_holds_back(database, lot->feed, &self->run.waiter);
+    if (!self->is_held) lag_forget(database, &self->run.waiter);
+    bool is_large = self->working = !self->is_held && !staged_is_quick(&self->rows);
+    if (!self->is_held && !is_large) self->commit = commit_rows(hub, &self->rows, self->note, &self->failure);
+    hub_unlock(hub);
+    if (is_large) crew_give(hub->live.crew, &self->task);
+}
+
 static RunState committing_next(Run *run, size_t most UNUSED, Batch *rows UNUSED, Error *err) {
     Committing *self = (Committing *)run;
+    if (self->is_held) try_to_commit(self);
     hub_lock(&run->database->hub);
-    RunState state = self->working ? RUN_WAITING : self->commit ? run_await_sync(run, self->commit, err) : RUN_FAILED;
-    if (!self->working && !self->commit) *err = self->failure;
-    if (!self->working) session_note_commit(run->session, self->commit);
+    bool waits = self->is_held || self->working;
+    RunState state = waits ? RUN_WAITING : self->commit ? run_await_sync(run, self->commit, err) : RUN_FAILED;
+    if (!waits && !self->commit) *err = self->failure;
+    if (!waits) session_note_commit(run->session, self->commit);
     hub_unlock(&run->database->hub);
     return state;
 }
+
+static bool committing_cancel(Run *run) { return ((Committing *)run)->is_held; }
 
 static bool committing_close(Run *run) {
     Committing *self = (Committing *)run;
     hub_lock(&run->database->hub);
     bool working = self->working;
+    lag_forget(run->database, &run->waiter);
     hub_unlock(&run->database->hub);
     if (!working) staged_clear(&self->rows);
     return !working;
 }
 
 Run *session_commit(Session *session) {
-    static const RunType type = {committing_next, NULL, committing_close};
+    static const RunType type = {committing_next, committing_cancel, committing_close};
     bool owes_sync = session->committed_early;
     session->in_transaction = session->committed_early = false;
     if (!session->held.lots.len && !session->note.key.len)
         return owes_sync ? &reply_new(session, "COMMIT", session->wrote)->run : NULL;
-    Hub *hub = &session->database->hub;
     Committing *self = run_new(session, &type, "COMMIT", sizeof *self);
     self->rows = session->held;
     self->note = session->note;
     session->held = (Staged){0};
     session->note = (Setting){0};
-    hub_lock(hub);
-    bool is_quick = staged_is_quick(&self->rows);
-    if (is_quick) self->commit = commit_rows(hub, &self->rows, self->note, &self->failure);
-    self->working = !is_quick;
-    hub_unlock(hub);
     self->task.run = commit_on_worker;
-    if (!is_quick) crew_give(hub->live.crew, &self->task);
+    try_to_commit(self);
     return &self->run;
 }

@@ -87,7 +87,7 @@ void feed_release(Feed *feed) {
 }
 
 static int64_t least_offset(const Buf *list, uint32_t partition, int64_t most) {
-    BUF_EACH(int64_t *, offsets, list) most = MIN(most, (*offsets)[partition]);
+    BUF_EACH(Positions *, each, list) most = MIN(most, position_in(*each, partition));
     return most;
 }
 
@@ -100,6 +100,13 @@ void feed_spare_needs(Feed *feed) {
     for (uint32_t i = 0; i < feed->partition_count && !feed->dropped; i++)
         log_spare(feed->topic, i, least_offset(&feed->needs, i, INT64_MAX));
     hub_note_commit(feed->hub, 0, false);
+}
+
+void feed_follow_topic(Feed *feed) {
+    if (feed->partition_count == topic_config(feed->topic)->partitions) return;
+    feed->partition_count = topic_config(feed->topic)->partitions;
+    feed_spare_needs(feed);
+    hub_alert_all(feed->hub, &feed->followers);
 }
 
 bool feed_refuse_dropped(const Feed *feed, Error *err) {

@@ -31,21 +31,32 @@ Version *version_take(Contents contents);
 Version *version_hold(Version *version);
 void version_release(Version *version);
 
+/* An offset in each partition. It is 0 in those that the topic has gained since, which were then as good as empty. */
+typedef struct {
+    int64_t *offsets;
+    size_t count;
+} Positions;
+
+static inline int64_t position_in(const Positions *self, size_t partition) {
+    return partition < self->count ? self->offsets[partition] : 0;
+}
+
 typedef struct {
     atomic_size_t holders;
     Hub *hub;
     Str name;
-    Topic *topic; /* a table's records, or a view's changes */
-    uint32_t partition_count;
+    Topic *topic;                     /* a table's records, or a view's changes */
+    _Atomic uint32_t partition_count; /* it only rises, and may be read without the lock */
     bool dropped;
     atomic_size_t next_partition; /* for records without a key */
     uint64_t commit;              /* that must be synced before it is shown */
     uint64_t reflects;            /* it shows the effect of every commit up to this one */
     Timestamp lags_until;         /* a reader has given up waiting for that, so until then none tries */
+    int64_t max_lag;              /* as lag.h has it; 0 for no limit */
 
     Buf writers;   /* Runner *: the jobs that write it */
     Buf followers; /* Waiter *: alerted when there is more to read */
-    /* These are of int64_t *, each an offset for every partition. */
+    /* These are of Positions *. */
     Buf needs; /* from where a reader may have to read again, which retention spares */
     Buf bars;  /* where a job's part of a commit begins, which nobody reads yet */
 
@@ -64,6 +75,7 @@ void feed_release(Feed *feed);
 static inline bool feed_is_view(const Feed *feed) { return feed->published != NULL; }
 int64_t feed_stable_end(const Feed *feed, uint32_t partition); /* how far it may be read */
 void feed_spare_needs(Feed *feed);                             /* after any change to them */
+void feed_follow_topic(Feed *feed);                            /* which may have gained partitions */
 bool feed_refuse_dropped(const Feed *feed, Error *err);
 
 const Contents *feed_contents(const Feed *feed); /* NULL if the view has shown nothing yet, as for the next */

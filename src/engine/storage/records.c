@@ -4,25 +4,8 @@
 
 #include "column/row.h"
 #include "connector/connector_type.h"
-#include "connector/formats.h"
-
-/* MurmurHash2, with Kafka's seed. */
-uint32_t partition_of_key(Str key, uint32_t partition_count) {
-    const uint32_t factor = 0x5bd1e995;
-    uint32_t hash = 0x9747b28c ^ (uint32_t)key.len, word;
-    for (; key.len >= sizeof word; key = str_from(key, sizeof word)) {
-        memcpy(&word, key.data, sizeof word);
-        word *= factor;
-        hash = hash * factor ^ (word ^ word >> 24) * factor;
-    }
-    if (key.len) {
-        word = 0;
-        memcpy(&word, key.data, key.len);
-        hash = (hash ^ word) * factor;
-    }
-    hash = (hash ^ hash >> 13) * factor;
-    return ((hash ^ hash >> 15) & INT32_MAX) % partition_count;
-}
+#include "connector/topic.h"
+#include "engine/storage/metadata_encoder.h"
 
 ChangeOp change_op_named(Str name) {
     ChangeOp op = OP_DELETE;
@@ -70,18 +53,20 @@ static Str take_line(Str *lines) {
 }
 
 struct TableEncoder {
-    const Encoder *values;
+    const Encoder *values; /* NULL for the format 'raw' */
     KeyEncoder key;
-    uint32_t partition_count;
+    MetadataEncoder metadata;
     bool has_tombstones;
 };
 
-const TableEncoder *table_encoder_new(Arena *arena, const TableSpec *table, uint32_t partition_count, Error *err) {
+const TableEncoder *table_encoder_new(Arena *arena, const TableSpec *table, Error *err) {
     const PlanTable *declared = table->declared;
-    FormatSpec spec = table_format_spec(table);
-    const FormatType *format = format_named(settings_find(table->settings, "format"), err);
+    const FormatType *format = topic_format(table->settings);
     TableEncoder *self = ARENA_NEW(arena, TableEncoder);
-    *self = (TableEncoder){format->encoder_new(arena, &spec, err), .partition_count = partition_count};
+    FormatSpec spec = table_format_spec(table);
+    if (!metadata_encoder_init(&self->metadata, arena, table, &spec.row, err)) return NULL;
+    if (format == &format_raw) return self;
+    self->values = format->encoder_new(arena, &spec, err);
     if (declared->key_count) self->key = key_encoder_new(arena, table->row, declared->key, declared->key_count);
     self->has_tombstones = declared->key_count && row_ends_with_op(table->row) && !format->holds_changes &&
                            (declared->changelog == CHANGELOG_DEFAULT || declared->changelog == CHANGELOG_UPSERT);
@@ -89,18 +74,22 @@ const TableEncoder *table_encoder_new(Arena *arena, const TableSpec *table, uint
 }
 
 bool table_encode(const TableEncoder *encoder, const Batch *rows, Arena *scratch, Buf *out, Error *err) {
+    Batch data = *rows;
     Buf encoded = {.arena = scratch};
-    if (!encoder->values->type->encode(encoder->values, rows, &encoded, err)) return false;
-    Str values = buf_str(&encoded), keys = encode_keys(&encoder->key, rows, scratch);
-    const Column *ops = &rows->columns[rows->column_count - 1];
-    for (size_t row = 0; row < rows->len; row++) {
-        Str key = take_line(&keys), value = take_line(&values);
-        if (value.len >= RECORD_MAX_BYTES)
+    LogRecord *records = metadata_encode(&encoder->metadata, &data, scratch, err);
+    if (!records || (encoder->values && !encoder->values->type->encode(encoder->values, &data, &encoded, err)))
+        return false;
+    Str values = buf_str(&encoded), keys = encode_keys(&encoder->key, &data, scratch);
+    const Column *ops = &data.columns[data.column_count - 1];
+    for (size_t row = 0; row < data.len; row++) {
+        LogRecord *record = &records[row];
+        if (keys.len) record->key = take_line(&keys);
+        record->value = encoder->values ? take_line(&values) : nullable_bytes(&data.columns[0], row);
+        if (record->key.len + record->value.len + record->headers.len >= RECORD_MAX_BYTES)
             return error_set(err, ERR_LIMIT, "a row takes more than %d MB", RECORD_MAX_BYTES >> 20);
-        bool deletes =
-            encoder->has_tombstones && column_valid(ops, row) && change_op_named(column_str(ops)[row]) == OP_DELETE;
-        uint32_t partition = key.data ? partition_of_key(key, encoder->partition_count) : ANY_PARTITION;
-        entry_put(out, false, partition, key, deletes ? (Str){0} : value);
+        if (encoder->has_tombstones && column_valid(ops, row) && change_op_named(column_str(ops)[row]) == OP_DELETE)
+            record->value = (Str){0};
+        entry_put_record(out, record);
     }
     return true;
 }
@@ -126,14 +115,14 @@ void changes_encode(const Shape *shape, const Batch *rows, const ChangeOp ops[],
         change.len = 0;
         change_put(&change, shape, ops ? ops[row] : OP_INSERT,
                    rows->watermarks ? rows->watermarks[row] : TIME_BEGINNING, encoded[row]);
-        entry_put(out, false, 0, (Str){0}, buf_str(&change));
+        entry_put(out, TO_CHANGES, (Str){0}, buf_str(&change));
     }
 }
 
 bool mark_stage(Staged *staged, Feed *view, Timestamp watermark, Error *err) {
     Buf mark = {0}, entry = {0};
     mark_put(&mark, watermark);
-    entry_put(&entry, false, 0, (Str){0}, buf_str(&mark));
+    entry_put(&entry, TO_CHANGES, (Str){0}, buf_str(&mark));
     bool ok = staged_add(staged, view, buf_str(&entry), err);
     buf_free(&mark);
     buf_free(&entry);
@@ -161,7 +150,7 @@ static void encode_published(const ViewEncoder *encoder, const Batch *rows, cons
     for (size_t row = 0; row < rows->len; row++) {
         Str key = take_line(&keys), value = take_line(&values);
         ChangeOp op = ops && key.data ? ops[row] : OP_INSERT;
-        if (op != OP_UPDATE_BEFORE) entry_put(out, true, 0, key, op == OP_DELETE ? (Str){0} : value);
+        if (op != OP_UPDATE_BEFORE) entry_put(out, TO_PUBLISHED, key, op == OP_DELETE ? (Str){0} : value);
     }
 }
 

@@ -7,7 +7,7 @@
 typedef struct TableEncoder TableEncoder;
 
 /* The table's row may end in the columns that its changelog adds. */
-const TableEncoder *table_encoder_new(Arena *arena, const TableSpec *table, uint32_t partition_count, Error *err);
+const TableEncoder *table_encoder_new(Arena *arena, const TableSpec *table, Error *err);
 bool table_encode(const TableEncoder *encoder, const Batch *rows, Arena *scratch, Buf *out, Error *err);
 
 typedef struct ViewEncoder ViewEncoder;
@@ -21,5 +21,3 @@ void changes_encode(const Shape *shape, const Batch *rows, const ChangeOp ops[],
                     Buf *out); /* VIEW_CHANGES */
 bool mark_stage(Staged *staged, Feed *view, Timestamp watermark, Error *err);
 ChangeOp change_op_named(Str name);
-
-uint32_t partition_of_key(Str key, uint32_t partition_count); /* as Kafka's Java client chooses it */

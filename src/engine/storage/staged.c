@@ -1,11 +1,16 @@
-/* staged.c: a lot's partition is a run of key and value, each as its length plus one and its bytes, or as 0 for null.
- */
+/* staged.c: a lot's partition is a run of entries.
+ *
+ *     entry   flags:u8  key  value  [time:signed  headers]      those two if it has the flag for them
+ *     key     its length plus one and its bytes, or 0 for null; so are the value and the headers
+ *
+ * An entry names no partition, so a step that is replayed gives the same bytes even if its table has gained some. */
 #include "engine/storage/staged.h"
 
 #include "base/bytes.h"
 #include "base/list.h"
 
 enum { BATCH_BYTES = 128 << 10 };
+enum { HAS_EXTRAS = 4 };
 
 static void put_nullable(Buf *out, Str bytes) {
     put_varint(out, bytes.data ? bytes.len + 1 : 0);
@@ -17,10 +22,27 @@ static Str read_nullable(ByteReader *in) {
     return len ? read_bytes(in, len - 1) : (Str){0};
 }
 
-void entry_put(Buf *out, bool published, uint32_t partition, Str key, Str value) {
-    put_varint(out, (uint64_t)(uint32_t)(partition + 1) << 1 | published);
+void entry_put(Buf *out, EntryTarget target, Str key, Str value) {
+    put_u8(out, target);
     put_nullable(out, key);
     put_nullable(out, value);
+}
+
+void entry_put_record(Buf *out, const LogRecord *record) {
+    bool has_extras = record->time != TIME_OF_COMMIT || record->headers.len;
+    entry_put(out, TO_TABLE | (has_extras ? HAS_EXTRAS : 0), record->key, record->value);
+    if (!has_extras) return;
+    put_signed(out, record->time);
+    put_nullable(out, record->headers);
+}
+
+static EntryTarget read_entry(ByteReader *in, LogRecord *record) {
+    uint8_t flags = read_u8(in);
+    *record = (LogRecord){.time = TIME_OF_COMMIT, .key = read_nullable(in)};
+    record->value = read_nullable(in);
+    if (flags & HAS_EXTRAS) record->time = read_signed(in);
+    if (flags & HAS_EXTRAS) record->headers = read_nullable(in);
+    return flags & ~HAS_EXTRAS;
 }
 
 const Lot *staged_find(const Staged *staged, const Topic *topic) {
@@ -29,10 +51,39 @@ const Lot *staged_find(const Staged *staged, const Topic *topic) {
     return NULL;
 }
 
-static Buf *partitions_for(Staged *staged, Feed *feed, Topic *topic) {
-    if (!staged_find(staged, topic))
-        BUF_PUSH(&staged->lots, Lot, {feed_hold(feed), topic, mem_zalloc(feed->partition_count * sizeof(Buf))});
-    return staged_find(staged, topic)->partitions;
+/* MurmurHash2, with Kafka's seed. */
+uint32_t partition_of_key(Str key, uint32_t partition_count) {
+    const uint32_t factor = 0x5bd1e995;
+    uint32_t hash = 0x9747b28c ^ (uint32_t)key.len, word;
+    for (; key.len >= sizeof word; key = str_from(key, sizeof word)) {
+        memcpy(&word, key.data, sizeof word);
+        word *= factor;
+        hash = hash * factor ^ (word ^ word >> 24) * factor;
+    }
+    if (key.len) {
+        word = 0;
+        memcpy(&word, key.data, key.len);
+        hash = (hash ^ word) * factor;
+    }
+    hash = (hash ^ hash >> 13) * factor;
+    return ((hash ^ hash >> 15) & INT32_MAX) % partition_count;
+}
+
+static uint32_t choose_partition(Feed *feed, Str key) {
+    uint32_t count = feed->partition_count;
+    if (count == 1) return 0;
+    return key.data ? partition_of_key(key, count) : (uint32_t)(feed->next_partition++ % count);
+}
+
+static Buf *run_for(Staged *staged, Feed *feed, Topic *topic, uint32_t partition) {
+    if (!staged_find(staged, topic)) BUF_PUSH(&staged->lots, Lot, {feed_hold(feed), topic});
+    Lot *lot = (Lot *)staged_find(staged, topic);
+    if (partition >= lot->partition_count) {
+        uint32_t count = feed->partition_count;
+        lot->partitions = mem_resize(lot->partitions, count * sizeof(Buf));
+        while (lot->partition_count < count) lot->partitions[lot->partition_count++] = (Buf){0};
+    }
+    return &lot->partitions[partition];
 }
 
 static bool make_room(Staged *staged, size_t bytes, Error *err) {
@@ -47,14 +98,11 @@ static bool make_room(Staged *staged, size_t bytes, Error *err) {
 bool staged_add(Staged *staged, Feed *feed, Str entries, Error *err) {
     if (!make_room(staged, entries.len, err)) return false;
     for (ByteReader in = {entries}; in.rest.len;) {
-        uint64_t head = read_varint(&in), partition = head >> 1;
-        Str record = in.rest;
-        read_nullable(&in);
-        read_nullable(&in);
-        if (!partition)
-            partition = 1 + (feed->partition_count > 1 ? feed->next_partition++ % feed->partition_count : 0);
-        Buf *partitions = partitions_for(staged, feed, head & 1 ? feed->published : feed->topic);
-        buf_append(&partitions[partition - 1], record.data, record.len - in.rest.len);
+        Str entry = in.rest;
+        LogRecord record;
+        Topic *topic = read_entry(&in, &record) == TO_PUBLISHED ? feed->published : feed->topic;
+        buf_append(run_for(staged, feed, topic, choose_partition(feed, record.key)), entry.data,
+                   entry.len - in.rest.len);
     }
     return true;
 }
@@ -68,8 +116,8 @@ bool staged_add_take(Staged *staged, Staged *more, Error *err) {
     }
     bool ok = make_room(staged, more->bytes, err);
     BUF_EACH(Lot, lot, &more->lots)
-        for (uint32_t i = 0; ok && i < lot->feed->partition_count; i++)
-            buf_put(&partitions_for(staged, lot->feed, lot->topic)[i], buf_str(&lot->partitions[i]));
+        for (uint32_t i = 0; ok && i < lot->partition_count; i++)
+            buf_put(run_for(staged, lot->feed, lot->topic, i), buf_str(&lot->partitions[i]));
     staged_clear(more);
     return ok;
 }
@@ -78,8 +126,8 @@ LogRecords staged_read(Arena *arena, Str *rest) {
     LogRecords records = {0};
     ByteReader in = {*rest};
     while (in.rest.len && rest->len - in.rest.len < BATCH_BYTES) {
-        LogRecord record = {.key = read_nullable(&in)};
-        record.value = read_nullable(&in);
+        LogRecord record;
+        read_entry(&in, &record);
         ARENA_PUSH(arena, records.items, records.count, record);
     }
     *rest = in.rest;
@@ -88,7 +136,7 @@ LogRecords staged_read(Arena *arena, Str *rest) {
 
 void staged_clear(Staged *staged) {
     BUF_EACH(Lot, lot, &staged->lots) {
-        for (uint32_t i = 0; i < lot->feed->partition_count; i++) buf_free(&lot->partitions[i]);
+        for (uint32_t i = 0; i < lot->partition_count; i++) buf_free(&lot->partitions[i]);
         free(lot->partitions);
         feed_release(lot->feed);
     }
@@ -109,7 +157,7 @@ static bool claim_topics(const Staged *staged, Hub *hub, LogWrite *write, Error 
     while (has_claimed_topic(staged)) hub_await_change(hub);
     BUF_EACH(Lot, lot, &staged->lots) {
         if (lot->feed->dropped) return feed_refuse_dropped(lot->feed, err);
-        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+        for (uint32_t i = 0; i < lot->partition_count; i++)
             if (lot->partitions[i].len) log_trim(write, lot->topic, i, 0); /* which drops nothing */
     }
     return true;
@@ -122,7 +170,8 @@ static bool append_partition(Hub *hub, LogWrite *write, const Lot *lot, uint32_t
     for (Str rest = buf_str(&lot->partitions[partition]); ok && rest.len; arena_reset(&scratch)) {
         if (large) hub_unlock(hub);
         LogRecords records = staged_read(&scratch, &rest);
-        for (size_t i = 0; i < records.count; i++) records.items[i].time = now;
+        for (size_t i = 0; i < records.count; i++)
+            if (records.items[i].time == TIME_OF_COMMIT) records.items[i].time = now;
         if (large) hub_lock(hub);
         ok = log_append(write, lot->topic, partition, records.items, records.count, err);
     }
@@ -132,7 +181,7 @@ static bool append_partition(Hub *hub, LogWrite *write, const Lot *lot, uint32_t
 
 static bool append_all(const Staged *staged, Hub *hub, LogWrite *write, Error *err) {
     BUF_EACH(Lot, lot, &staged->lots)
-        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+        for (uint32_t i = 0; i < lot->partition_count; i++)
             if (!append_partition(hub, write, lot, i, err)) return false;
     if (staged->bytes <= STAGED_FEW_BYTES) return true;
     hub_unlock(hub);

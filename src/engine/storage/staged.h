@@ -4,13 +4,21 @@
 #include "engine/storage/feed.h"
 
 enum { STAGED_MOST_BYTES = 1 << 30, STAGED_FEW_BYTES = 256 << 10 };
-enum { ANY_PARTITION = UINT32_MAX }; /* such records take turns */
+#define TIME_OF_COMMIT INT64_MIN /* as a record's time */
+
+/* The steps of a job are checked against a hash that covers these numbers. */
+typedef enum {
+    TO_TABLE = 0,     /* in the partition of its key; those without one take turns */
+    TO_CHANGES = 2,   /* of a view; or to one of the server's own lists */
+    TO_PUBLISHED = 3, /* a view's other topic */
+} EntryTarget;
 
 /* The records for one topic of a feed. */
 typedef struct {
     Feed *feed;
     Topic *topic;
     Buf *partitions;
+    uint32_t partition_count;
 } Lot;
 
 typedef struct {
@@ -18,9 +26,11 @@ typedef struct {
     size_t bytes;
 } Staged;
 
-/* An entry is a record on its way here, as a sink's `encode` gives it. `published` says that it is for a view's other
- * topic. A key or value whose data is NULL is null. */
-void entry_put(Buf *out, bool published, uint32_t partition, Str key, Str value);
+uint32_t partition_of_key(Str key, uint32_t partition_count); /* as Kafka's Java client chooses it */
+
+/* An entry is a record on its way here, as a sink's `encode` gives it. A key or value whose data is NULL is null. */
+void entry_put(Buf *out, EntryTarget target, Str key, Str value);
+void entry_put_record(Buf *out, const LogRecord *record); /* for a table */
 bool staged_add(Staged *staged, Feed *feed, Str entries, Error *err);
 bool staged_add_take(Staged *staged, Staged *more, Error *err);
 const Lot *staged_find(const Staged *staged, const Topic *topic); /* or NULL */

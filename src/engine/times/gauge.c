@@ -16,7 +16,7 @@ bool gauge_open(Gauge *gauge, const PlanSource *source, const Zone *zone, size_t
                      .runtime = {.reports = {gauge, .reject = note_rejection}},
                      .scan = {.runtime = &gauge->runtime},
                      .column = column};
-    gauge->tap.next = ARENA_ARRAY(&gauge->arena, int64_t, feed->partition_count);
+    gauge->tap.next = ARENA_ARRAY(&gauge->arena, int64_t, gauge->tap.partition_count);
     Plan plan = {.sources = (PlanSource **)&source, .source_count = 1, .zone = zone};
     JobConfig config = {.clock = clock_system(), .stand_ins = &gauge->host.stand_ins};
     if (!reader_open(&gauge->reader, &gauge->arena, &plan, 0, &config, err)) return false;

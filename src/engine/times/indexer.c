@@ -41,7 +41,7 @@ struct Indexer {
     Timestamp due;      /* of that pass, or TIME_NEVER */
     bool failing;       /* so retention does not wait for it: a full disk must be freed */
     bool leaving;
-    int64_t indexed[]; /* for each partition; under the lock */
+    Positions indexed; /* under the lock; it grows only between passes */
 };
 
 static Hub *hub_of(const Indexer *self) { return &self->database->hub; }
@@ -106,14 +106,14 @@ static bool commit_pass(Pass *pass, Error *err) {
         BUF_EACH(StoredValue, value, &pass->values) log_put(write, value->name, value->value);
         if (!log_commit(write, err)) return false;
     }
-    if (!pass->is_outdated) memcpy(self->indexed, pass->reached, self->feed->partition_count * sizeof(int64_t));
+    if (!pass->is_outdated) memcpy(self->indexed.offsets, pass->reached, self->indexed.count * sizeof(int64_t));
     return true;
 }
 
 static void run_pass(Task *task) {
     Pass *pass = (Pass *)task;
     Indexer *self = pass->indexer;
-    uint32_t count = self->feed->partition_count;
+    uint32_t count = (uint32_t)self->indexed.count;
     bool opened = gauge_open(&pass->gauge, pass->source, zone_utc(), pass->timekeeping.column, &pass->failure);
     int64_t max_future = pass->gauge.reader.policy.max_future;
     pass->gauge.reader.policy.max_future += ZONE_DRIFT_HOURS * MICROS_PER_HOUR; /* what a job in any zone would take */
@@ -162,8 +162,8 @@ static void end_pass(Indexer *self) {
     bool begins_to_fail = pass->failed && !self->failing && !self->feed->dropped;
     self->failing = pass->failed;
     self->due = !pass->failed && pass->spent >= PASS_BYTES ? TIME_BEGINNING : TIME_NEVER;
-    pointers_remove(&self->feed->needs, self->indexed);
-    if (!self->failing) BUF_PUSH(&self->feed->needs, int64_t *, self->indexed);
+    pointers_remove(&self->feed->needs, &self->indexed);
+    if (!self->failing) BUF_PUSH(&self->feed->needs, Positions *, &self->indexed);
     feed_spare_needs(self->feed);
     hub_alert(hub_of(self), &self->waiter);
     hub_unlock(hub_of(self));
@@ -201,21 +201,30 @@ static void start_pass(Indexer *self) {
         indexer_leave(object);
         return;
     }
-    size_t bytes = self->feed->partition_count * sizeof(int64_t);
+    size_t bytes = self->indexed.count * sizeof(int64_t);
     hub_lock(hub_of(self));
-    if (memcmp(&self->meaning, &pass->timekeeping.meaning, sizeof(Meaning)) != 0) memset(self->indexed, 0, bytes);
+    if (memcmp(&self->meaning, &pass->timekeeping.meaning, sizeof(Meaning)) != 0)
+        memset(self->indexed.offsets, 0, bytes);
     self->meaning = pass->timekeeping.meaning;
-    pass->reached = arena_copy(arena, self->indexed, bytes);
+    pass->reached = arena_copy(arena, self->indexed.offsets, bytes);
     pass->working = true;
     hub_unlock(hub_of(self));
     crew_give(hub_of(self)->background.crew, &pass->task);
 }
 
+static void take_new_partitions(Indexer *self) {
+    Positions *indexed = &self->indexed;
+    size_t count = self->feed->partition_count;
+    if (indexed->count < count) indexed->offsets = mem_resize(indexed->offsets, count * sizeof(int64_t));
+    while (indexed->count < count) indexed->offsets[indexed->count++] = 0;
+}
+
 /* With the lock. If not, the waiter is alerted when it is. */
 static bool is_due(Indexer *self) {
     int64_t backlog = 0;
+    take_new_partitions(self);
     for (uint32_t i = 0; i < self->feed->partition_count; i++)
-        backlog += MAX(feed_stable_end(self->feed, i) - self->indexed[i], 0);
+        backlog += MAX(feed_stable_end(self->feed, i) - self->indexed.offsets[i], 0);
     if (!backlog || self->feed->dropped || self->database->closing) return false;
     Timestamp now = clock_now(), latest = now + (self->failing ? RETRY_MICROS : PATIENCE_MICROS);
     self->due = MIN(self->due, latest);
@@ -229,11 +238,12 @@ static void free_indexer(Indexer *self) {
     hub_lock(hub);
     hub_forget(hub, &self->waiter);
     pointers_remove(&self->feed->followers, &self->waiter);
-    pointers_remove(&self->feed->needs, self->indexed);
+    pointers_remove(&self->feed->needs, &self->indexed);
     if (!self->database->closing) feed_spare_needs(self->feed);
     hub_unlock(hub);
     feed_release(self->feed);
     self->database->orphan_count--;
+    free(self->indexed.offsets);
     free(self);
 }
 
@@ -262,16 +272,15 @@ void indexer_leave(Object *object) {
 void indexer_follow(Database *database, Object *object) {
     Feed *feed = object->feed;
     if (!object->definition.has_topic || database->config.dormant) return;
-    size_t bytes = feed->partition_count * sizeof(int64_t);
     Indexer *self = object->indexer;
     hub_lock(&database->hub);
     if (!self) {
-        self = object->indexer = mem_zalloc(sizeof *self + bytes);
+        self = object->indexer = mem_alloc(sizeof *self);
         *self = (Indexer){database, {act}, feed_hold(feed), object->definition.id};
         BUF_PUSH(&feed->followers, Waiter *, &self->waiter);
-        BUF_PUSH(&feed->needs, int64_t *, self->indexed);
+        BUF_PUSH(&feed->needs, Positions *, &self->indexed);
     }
-    memset(self->indexed, 0, bytes);
+    for (size_t i = 0; i < self->indexed.count; i++) self->indexed.offsets[i] = 0;
     self->due = TIME_BEGINNING;
     if (self->pass) self->pass->is_outdated = true;
     feed_spare_needs(feed);

@@ -53,8 +53,7 @@ static void note_arrivals(Replay *self, const Piece *piece) {
     Trace *trace = self->trace;
     Timestamp *heard = &self->heard[piece->reader - self->graph.intake.readers];
     int64_t timeout = piece->reader->policy.idle_timeout;
-    size_t count = piece->chunk.stamps ? str_count_lines(piece->chunk.data) : 0;
-    for (size_t i = 0; i < count && piece->chunk.stamps[i].offset <= trace->offset; i++) {
+    for (size_t i = 0; i < piece->chunk.stamp_count && piece->chunk.stamps[i].offset <= trace->offset; i++) {
         const RecordStamp *stamp = &piece->chunk.stamps[i];
         trace->may_have_idled[number_of(trace, piece->reader->plan)] |=
             timeout && stamp->arrival >= self->began && stamp->arrival - *heard >= timeout;

@@ -1,5 +1,6 @@
 /* upsert.c: turns a table's versions into changes: each takes back its key's previous row, and adds itself.
- * A key's latest version is the one in the last partition, at the greatest offset, whenever that happens to be read. */
+ * Within a partition, a key's latest version has the greatest offset. Among a topic's partitions it is the last to have
+ * arrived, and among files it is in the last, whenever that happens to be read. */
 #include "column/row.h"
 #include "operator/keyed.h"
 #include "operator/operators.h"
@@ -11,8 +12,9 @@ typedef struct {
 
 typedef struct {
     Ref row; /* encoded; 0 when the key has none */
-    uint64_t size;
-    uint64_t next_origin; /* one more than the latest version's, unless they come in order */
+    uint32_t size;
+    uint32_t partition; /* in a topic: of the latest version */
+    uint64_t rank;      /* its arrival, or else one more than its origin; 0 if they come in order */
 } Latest;
 STORED_LAYOUT(Latest, 24);
 
@@ -22,7 +24,8 @@ static bool upsert_push(Op *op, size_t input UNUSED, Lane *lane, const Batch *ro
     Batch narrow = batch_narrow(lane->eval.arena, rows, op->node->row);
     Shipment shipment = {.rows = rows,
                          .keys = rows_encode(arena, rows, op->node->upsert.keys, op->node->upsert.key_count),
-                         .payloads = rows_encode(arena, &narrow, NULL, narrow.column_count)};
+                         .payloads = rows_encode(arena, &narrow, NULL, narrow.column_count),
+                         .times = op->runtime->arrivals(op->runtime->intake, lane, rows)};
     exchange_send(&keyed->exchange, lane, &shipment);
     return true;
 }
@@ -36,11 +39,22 @@ static void forget_row(Heap *heap, Latest *latest) {
     latest->row = latest->size = 0;
 }
 
+/* False if a later version has been read. The clock may be set back, so it has no say within a partition. */
+static bool take_lead(Latest *latest, const Record *record) {
+    bool of_topic = record->time;
+    uint64_t rank = of_topic ? (uint64_t)record->time : record->order.origin + 1;
+    uint32_t partition = of_topic ? (uint32_t)record->order.origin : 0;
+    bool follows = of_topic && partition == latest->partition;
+    if (!follows && (rank != latest->rank ? rank < latest->rank : partition < latest->partition)) return false;
+    latest->rank = MAX(latest->rank, rank);
+    latest->partition = partition;
+    return true;
+}
+
 static bool upsert_record(Keyed *keyed, Slot *slot, const Record *record) {
     Latest *latest = slot->state;
-    bool in_order = ((Upsert *)keyed)->in_order, adds = record->weight > 0;
-    if (record->order.origin + 1 < latest->next_origin) return true;
-    if (!in_order) latest->next_origin = record->order.origin + 1;
+    bool in_order = ((Upsert *)keyed)->in_order && !record->time, adds = record->weight > 0;
+    if (!in_order && !take_lead(latest, record)) return true;
     int64_t ttl = keyed->op.node->ttl;
     if (ttl) slot_set_timer(slot, adds || !in_order ? keyed->op.runtime->now + ttl : TIME_NEVER);
 
@@ -52,7 +66,7 @@ static bool upsert_record(Keyed *keyed, Slot *slot, const Record *record) {
     }
     if (!adds) return true;
     give(keyed, slot, record->row, record->order, 1);
-    latest->size = record->row.len;
+    latest->size = (uint32_t)record->row.len;
     latest->row = heap_alloc(slot->heap, latest->size);
     if (latest->size) memcpy(heap_write(slot->heap, latest->row), record->row.data, latest->size);
     return true;
@@ -62,7 +76,7 @@ static bool upsert_record(Keyed *keyed, Slot *slot, const Record *record) {
 static bool upsert_expire(Keyed *keyed UNUSED, Slot *slot, Timestamp due UNUSED) {
     Latest *latest = slot->state;
     forget_row(slot->heap, latest);
-    latest->next_origin = 0;
+    latest->rank = latest->partition = 0;
     return true;
 }
 

@@ -49,11 +49,13 @@ typedef struct {
     size_t count;
 } Deliveries;
 
-#define EACH_LIVE(delivery, list) EACH_ITEM(delivery, list) if (!delivery->outcome->error)
+#define EACH_LIVE(delivery, list)                                                                                      \
+    EACH_ITEM(delivery, list)                                                                                          \
+        if (!delivery->outcome->error)
 
 static void refuse(Call *call, const Delivery *delivery, int16_t code, const char *message) {
-    *delivery->outcome = (BatchOutcome){(int32_t)delivery->partition, code, -1, -1, -1,
-                                        .message = arena_str(call->arena, str_of(message))};
+    *delivery->outcome = (BatchOutcome){
+        (int32_t)delivery->partition, code, -1, -1, -1, .message = arena_str(call->arena, str_of(message))};
 }
 
 static void fail(Call *call, const Delivery *delivery, const Error *err) {
@@ -87,6 +89,24 @@ static Deliveries address(Call *call) {
     return deliveries;
 }
 
+static void stop_waiting(Call *call) {
+    hub_lock(call->hub);
+    topics_forget(call->session, call->waiter);
+    hub_unlock(call->hub);
+}
+
+static bool is_held_back(Call *call, Deliveries deliveries) {
+    const Topic *checked = NULL;
+    EACH_LIVE(delivery, deliveries) {
+        if (delivery->topic != checked && topic_holds_back(call->session, delivery->topic, call->waiter)) {
+            call->leave = stop_waiting;
+            return true;
+        }
+        checked = delivery->topic;
+    }
+    return false;
+}
+
 /* Whether the call must park. What says so also sees to it that the call is served again. */
 static bool must_wait(Call *call, Deliveries deliveries) {
     if (!hub_has_room(call->hub, call->waiter)) return true;
@@ -100,7 +120,8 @@ static bool must_wait(Call *call, Deliveries deliveries) {
 
 /* Without the lock, since it unpacks. */
 static void inspect(Call *call, Delivery *delivery, size_t *room) {
-    RecordBatch header = delivery->sent.len >= BATCH_HEADER_BYTES ? record_batch_header(delivery->sent) : (RecordBatch){0};
+    RecordBatch header =
+        delivery->sent.len >= BATCH_HEADER_BYTES ? record_batch_header(delivery->sent) : (RecordBatch){0};
     Error err;
     bool is_sound = new_batch_check(delivery->sent, room, call->arena, &delivery->batch, &err);
     if (!is_sound && err.code == ERR_DAMAGED)
@@ -165,7 +186,8 @@ static CallState end_unanswered(Call *call, Deliveries deliveries) {
     EACH_ITEM(delivery, deliveries) {
         if (!delivery->outcome->error) continue;
         call->peer->report(call->peer, arena_printf(call->arena, "closed, since a Produce with acks=0 failed: %s",
-                                                    delivery->outcome->message.data).data);
+                                                    delivery->outcome->message.data)
+                                           .data);
         return CALL_FATAL;
     }
     return CALL_SILENT;
@@ -175,7 +197,7 @@ static CallState serve_produce(Call *call) {
     const ProduceRequest *request = call->request;
     hub_lock(call->hub);
     Deliveries deliveries = address(call);
-    bool waits = must_wait(call, deliveries);
+    bool waits = is_held_back(call, deliveries) || must_wait(call, deliveries);
     hub_unlock(call->hub);
     if (waits) return CALL_PARKED;
 

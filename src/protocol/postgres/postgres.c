@@ -71,7 +71,11 @@ void pg_open_session(PgConnection *c, LoginKind kind, Str user, Str database) {
 
 void pg_cancel(PgShared *shared, int32_t pid, uint32_t secret) {
     for (PgConnection *c = shared->first; c; c = c->next) {
-        if (c->asker.pid != pid || c->secret != secret || !c->task || c->commit || c->closed) continue;
+        if (c->asker.pid != pid || c->secret != secret || !c->task || c->closed) continue;
+        if (c->commit) { /* which gives in only while 'max-lag' holds it */
+            run_cancel(c->commit);
+            continue;
+        }
         PgPortal *source = c->execution.source;
         c->cancelled = true;
         if (source && source->run) run_cancel(source->run);
