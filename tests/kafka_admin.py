@@ -9,6 +9,7 @@ from kafka.protocol.admin import (
     IncrementalAlterConfigsRequest,
 )
 from kafka.protocol.metadata import MetadataRequest
+from kafka.protocol.producer import ProduceRequest
 
 TOPIC, NODE = 2, 4
 SET, DELETE, APPEND, SUBTRACT = range(4)
@@ -79,3 +80,9 @@ def look_up(wire, name, creates=False, version=12, **more):
 
 def topic_names(wire):
     return [topic.name for topic in wire(MetadataRequest(topics=None), 12).topics]
+
+
+def produce(wire, topic, records, partition=0):
+    kind = ProduceRequest.TopicProduceData
+    data = kind(name=topic, partition_data=[kind.PartitionProduceData(index=partition, records=records)])
+    return wire(ProduceRequest(acks=-1, topic_data=[data]), 9).responses[0].partition_responses[0]

@@ -26,8 +26,8 @@ def batches_in(data):
 class Wire:
     """One connection. Calling it sends a request and gives the reply; `send` and `receive` do the halves."""
 
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), TIMEOUT_SECONDS)
+    def __init__(self, port, host="127.0.0.1"):
+        self.socket = socket.create_connection((host, port), TIMEOUT_SECONDS)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.awaited = deque()
         self.sent = 0

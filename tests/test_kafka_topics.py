@@ -3,13 +3,13 @@
 import contextlib
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
 import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 from kafka.protocol.admin import CreateTopicsRequest
-from kafka.protocol.producer import ProduceRequest
 
 from kafka_admin import (
     APPEND,
@@ -25,6 +25,7 @@ from kafka_admin import (
     grow,
     look_up,
     new_topic,
+    produce,
     replace,
     topic_names,
 )
@@ -43,12 +44,6 @@ def wire(shared_server):
 @pytest.fixture
 def name():
     return f"t{uuid.uuid4().hex}"
-
-
-def produce(wire, topic, records, partition=0):
-    kind = ProduceRequest.TopicProduceData
-    data = kind(name=topic, partition_data=[kind.PartitionProduceData(index=partition, records=records)])
-    return wire(ProduceRequest(acks=-1, topic_data=[data]), 9).responses[0].partition_responses[0]
 
 
 def kept(server, name):
@@ -326,6 +321,24 @@ def test_only_sql_drops_a_tables_topic_or_changes_a_views(shared_server, wire, n
     ]:
         assert refusal.error_code == 44
         assert words in refusal.error_message
+
+
+@pytest.mark.threads
+def test_changes_wait_for_a_rebuilds_switch(server):
+    view = "MATERIALIZED VIEW v AS SELECT a, COUNT(*) * {} AS n FROM t GROUP BY a"
+    rows = ", ".join(f"({i})" for i in range(10_000))
+    server.sql(f"CREATE TABLE t (a INT); INSERT INTO t VALUES {rows}; CREATE {view.format(1)}")
+    wire, made = Wire(server.kafka_port), []
+    with ThreadPoolExecutor() as pool:
+        rebuilds = pool.submit(server.sql, ";".join(f"CREATE OR REPLACE {view.format(n)}" for n in (2, 3)))
+        while not rebuilds.done():
+            made.append(f"a{len(made):05}")
+            assert (look_up(wire, made[-1], creates=True) if len(made) % 2 else create(wire, made[-1])).error_code == 0
+            assert delete(wire, made[-1]).error_code == 0
+        rebuilds.result()
+    assert topic_names(wire) == ["t", "v"]
+    assert server.sql("SELECT SUM(n) FROM v") == [(30_000,)]
+    assert server.sql("SELECT COUNT(*) FROM weir.audit WHERE action LIKE '% TOPIC'") == [(2 * len(made),)]
 
 
 def test_librdkafkas_admin_client(shared_server, name):

@@ -8,6 +8,7 @@ import subprocess
 import psycopg
 import pytest
 
+from certificates import EC_KEY, make_certificate
 from serving import TIMEOUT_SECONDS
 
 ADMIN = {"WEIR_ADMIN_PASSWORD": "open-sesame"}
@@ -26,18 +27,6 @@ def refusal(server, *args, **more):
     return str(caught.value)
 
 
-def make_certificate(folder, *options):
-    folder.mkdir(exist_ok=True)
-    certificate, key = folder / "cert.pem", folder / "key.pem"
-    subject = ["-subj", "/CN=weir", "-addext", "subjectAltName=IP:127.0.0.1"]
-    command = ["openssl", "req", "-x509", *subject, "-out", certificate, "-keyout", key, *options]
-    subprocess.run(command, check=True, capture_output=True)
-    return ["--tls-cert", certificate, "--tls-key", key]
-
-
-EC_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
-
-
 @pytest.fixture(scope="module")
 def tls(tmp_path_factory):
     return make_certificate(tmp_path_factory.mktemp("tls"), *EC_KEY, "-nodes", "-sha384")
@@ -52,7 +41,7 @@ def test_loopback_is_open_until_there_is_a_user(server):
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "::"])
 def test_another_address_is_refused_without_users(weir, tmp_path, address):
-    result = weir("serve", "--listen", address, "--pg-port", "off", cwd=tmp_path)
+    result = weir("serve", "--listen", address, "--pg-port", "off", "--kafka-port", "off", cwd=tmp_path)
     assert result.code == 2
     assert result.err.startswith("ERROR:  a server that other machines can reach needs users, and there are none\n")
 

@@ -55,7 +55,11 @@ def counter(path, name):
 @pytest.mark.parametrize(
     ("args", "error"),
     [
-        ("--kafka-port 9092", "the Kafka protocol is not supported, so --kafka-port can only be off"),
+        ("--mqtt-port 1883", "the MQTT protocol is not supported, so --mqtt-port can only be off"),
+        *(
+            (f"--advertise {bad}", f'--advertise takes HOST or HOST:PORT, such as weir.example:9092, not "{bad}"')
+            for bad in ("PLAINTEXT://a:1", "a:0", "a:65536", "a:", ":1", "[]", "a:1,b:2")
+        ),
         ("--http-port 0", "the HTTP protocol is not supported, so --http-port can only be off"),
         ("--config weir.conf", "--config is not supported"),
         ("--pg-port 65536", '--pg-port takes a number from 0 to 65535, not "65536"'),
@@ -91,7 +95,7 @@ def test_a_folder_or_a_port_serves_one_server(weir, server, tmp_path):
     same_folder = weir("serve", "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
     assert same_folder.code == 1
     assert "another weir is using" in same_folder.err
-    same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port)
+    same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port, "--kafka-port", 0)
     assert (same_port.code, same_port.err) == (
         1,
         f"ERROR:  cannot listen for PostgreSQL clients on 127.0.0.1:{server.port}: address already in use\n",

@@ -261,7 +261,8 @@ bool scram_finish(Scram *scram, Str message, const Credential *current, Buf *rep
         return malformed(err, "it does not repeat the header");
     if (!str_equal(channel, buf_str(&scram->channel)))
         return error_set(err, ERR_LOGIN, "the SCRAM channel binding does not match");
-    if (!next_attribute(&rest, 'r', &nonce) || !str_equal(nonce, buf_str(&scram->nonce)))
+    /* librdkafka before 2.6.1 puts its own part in front once more. The proof covers that too. */
+    if (!next_attribute(&rest, 'r', &nonce) || !str_ends_with(nonce, buf_str(&scram->nonce)))
         return malformed(err, "it does not repeat the nonce");
     size_t signed_len = (size_t)((const char *)memrchr(message.data, ',', message.len) - message.data);
     rest = str_from(message, signed_len + 1);

@@ -1,5 +1,7 @@
 /* serve.c: `weir serve`. */
+#include <ctype.h>
 #include <malloc.h>
+#include <netdb.h>
 
 #include "cli/cli.h"
 #include "cli/flags.h"
@@ -47,6 +49,30 @@ static bool take_threads(void *target, const char *value, Error *err) {
 static bool take_listen(void *target, const char *value, Error *err) {
     return address_parse(value, &((Serve *)target)->server.address) ||
            error_set(err, ERR_USAGE, "--listen takes an address such as 127.0.0.1, 0.0.0.0 or ::, not \"%s\"",
+                     excerpt(str_of(value)).text);
+}
+
+static bool is_host(Str text) {
+    for (size_t i = 0; i < text.len; i++)
+        if (!isalnum((unsigned char)text.data[i]) && !strchr(".-_", text.data[i])) return false;
+    return text.len && text.len < NI_MAXHOST;
+}
+
+/* HOST, HOST:PORT, IPV6 or [IPV6]:PORT. */
+static bool take_advertise(void *target, const char *value, Error *err) {
+    Serve *serve = target;
+    Address address;
+    Str host = str_of(value);
+    const char *port = address_parse(value, &address) || str_ends_with(host, STR("]")) ? NULL : strrchr(value, ':');
+    if (port) host.len = (size_t)(port - value);
+    if (str_starts_with(host, STR("[")) && str_ends_with(host, STR("]"))) host = str_slice(host, 1, host.len - 1);
+    host = arena_str(&serve->script.arena, host);
+    serve->server.advertised_host = host.data;
+    if ((is_host(host) || address_parse(host.data, &address)) &&
+        (!port ||
+         (flag_port("advertise", port + 1, &serve->server.advertised_port, err) && serve->server.advertised_port)))
+        return true;
+    return error_set(err, ERR_USAGE, "--advertise takes HOST or HOST:PORT, such as weir.example:9092, not \"%s\"",
                      excerpt(str_of(value)).text);
 }
 
@@ -132,6 +158,8 @@ static const Flag flags[] = {
     {"data", 0, "DIR", take_data, "Where everything is kept (default: " USUAL_DATA_FOLDER ")"},
     {"listen", 0, "ADDRESS", take_listen, "An IPv4 or IPv6 address (default: 127.0.0.1)"},
     {"kafka-port", 0, "N|off", take_kafka_port, "The port for Kafka clients; 0 picks a free one (default: 9092)"},
+    {"advertise", 0, "HOST[:PORT]", take_advertise,
+     "Where Kafka clients are told to connect (default: where they did)"},
     {"pg-port", 0, "N|off", take_pg_port, "The port for PostgreSQL clients; 0 picks a free one (default: 7432)"},
     {"files", 0, "DIR", take_files, "The one folder whose files clients' SQL may name (default: none)"},
     {"set", 0, "NAME=VALUE", script_take_variable, "Fills in ${NAME} in INIT.sql"},

@@ -16,10 +16,15 @@ Address address_with_port(Address address, uint16_t port) {
     return address;
 }
 
+Address address_unmapped(Address address) {
+    if (is_v4(&address) || !IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr)) return address;
+    return (Address){.v4 = {AF_INET, address.v6.sin6_port, {address.v6.sin6_addr.s6_addr32[3]}}};
+}
+
 bool address_is_loopback(const Address *address) {
-    if (is_v4(address)) return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    const struct in6_addr *host = &address->v6.sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(host) || (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
+    Address plain = address_unmapped(*address);
+    return is_v4(&plain) ? ntohl(plain.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+                         : IN6_IS_ADDR_LOOPBACK(&plain.v6.sin6_addr);
 }
 
 uint16_t address_port(const Address *address) {

@@ -17,6 +17,7 @@ typedef struct {
 
 bool address_parse(const char *text, Address *out); /* numbers, or "localhost"; no other name is looked up */
 Address address_with_port(Address address, uint16_t port);
+Address address_unmapped(Address address); /* IPv4, if it is that as a socket for both kinds sees it */
 bool address_is_loopback(const Address *address);
 uint16_t address_port(const Address *address);
 AddressText address_host(const Address *address); /* "127.0.0.1", "::1" */

@@ -320,8 +320,11 @@ static bool prepare_socket(Connection *self) {
     self->address = address_text(&address);
     len = sizeof address;
     if (uv_tcp_getsockname(&self->socket, &address.any, &len) < 0) return false;
+    address = address_unmapped(address);
     self->own_host = address_host(&address);
-    self->peer.own_port = address_port(&address);
+    const ServerConfig *config = self->owner->config;
+    self->peer.own_host = config->advertised_host ? config->advertised_host : self->own_host.text;
+    self->peer.own_port = config->advertised_port ? config->advertised_port : address_port(&address);
     return uv_tcp_nodelay(&self->socket, true) == 0 && uv_tcp_keepalive(&self->socket, true, KEEPALIVE_SECONDS) == 0;
 }
 
@@ -333,7 +336,6 @@ void connections_accept(Connections *connections, uv_stream_t *listener, const P
         .database = config->database,
         .shared = shared,
         .address = self->address.text,
-        .own_host = self->own_host.text,
         .message_bytes = LOGIN_MESSAGE_BYTES,
         .is_one_too_many = connections->admitted_count >= config->connections,
         .offers_tls = config->identity != NULL,

@@ -10,6 +10,8 @@ enum { LOGIN_MESSAGE_BYTES = 16 << 10 }; /* the limit on a message until its cli
 typedef struct {
     Database *database;
     Address address;
+    const char *advertised_host; /* NULL for the one that each client reached, and 0 likewise for the next */
+    uint16_t advertised_port;
     bool allows_anonymous;
     TlsIdentity *identity; /* NULL for no TLS */
     bool needs_tls;

@@ -23,7 +23,7 @@ static const Api own_apis[] = {
     {0},
 };
 
-extern const Api metadata_apis[], topic_admin_apis[], config_apis[];
+extern const Api login_apis[], metadata_apis[], topic_admin_apis[], config_apis[];
 
 extern const Api produce_apis[];
 
@@ -50,6 +50,8 @@ static const Api *const families[] = {
     metadata_apis,
     topic_admin_apis,
     config_apis,
+
+    login_apis,
 
     own_apis,
 };

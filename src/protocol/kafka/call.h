@@ -18,6 +18,7 @@ typedef enum {
     CALL_FATAL,  /* the connection is closed, after the earlier replies */
 } CallState;
 
+typedef struct Login Login;
 typedef struct Call Call;
 struct Call {
     Peer *peer;
@@ -25,6 +26,8 @@ struct Call {
     Broker *broker;
     Hub *hub;
     Waiter *waiter;
+    Login *login; /* NULL before SaslHandshake */
+    bool is_last; /* set it to have the connection closed after the reply */
 
     /* These are made anew each time that it is served. */
     Arena *arena;

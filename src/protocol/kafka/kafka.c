@@ -7,9 +7,13 @@
 #include <stdio.h>
 
 #include "base/list.h"
-#include "protocol/kafka/call.h"
+#include "protocol/kafka/login.h"
 
-enum { KEPT_ARENA_BYTES = 64 << 10 };
+enum {
+    KEPT_ARENA_BYTES = 64 << 10,
+    TURN_MICROS = 1000,   /* after which a client's further requests wait for the other clients' */
+    TLS_HANDSHAKE = 0x16, /* as the first byte of a request, it would promise 369 MB */
+};
 
 /* clang-format off */
 MESSAGE(RequestHeader,
@@ -33,6 +37,7 @@ typedef struct {
     Buf watched;          /* Topic * */
     Buf held, held_bytes; /* the first is of Held */
     bool is_closing;      /* once those are sent */
+    bool has_spoken;
 } Client;
 
 static void wake(Waiter *waiter) {
@@ -43,14 +48,13 @@ static void wake(Waiter *waiter) {
 static Conversation *kafka_open(Peer *peer) {
     Client *self = mem_alloc(sizeof *self);
     Broker *broker = database_broker(peer->database);
-    *self = (Client){{peer}, {wake}, {peer, NULL, broker, broker->hub, &self->waiter, &self->arena}};
-    LoginKind login = peer->login_kind(peer, STR("anonymous"));
-    if (login != LOGIN_USER) {
-        self->call.session =
-            session_open(peer->database, &(SessionConfig){login, STR("anonymous"), str_of(peer->address)});
-        peer->logged_in(peer);
+    *self = (Client){{peer}, {wake}, {peer, NULL, broker, broker->hub, &self->waiter, .arena = &self->arena}};
+    if (peer->is_one_too_many) {
+        peer->report(peer, "closed, since there are too many clients already");
+        peer->close(peer);
+    } else if (!peer->needs_tls) {
+        login_open(&self->call);
     }
-    if (peer->is_one_too_many) peer->close(peer);
     return &self->conversation;
 }
 
@@ -89,17 +93,25 @@ static void end_call(Client *self) {
     call->leave = NULL;
 }
 
-static void reply(Client *self, const Api *api, MessageVersion version, int32_t correlation) {
-    const Call *call = &self->call;
-    bool is_held = call->commit || self->held.len;
-    Buf *out = is_held ? &self->held_bytes : &call->peer->out;
-    size_t at = out->len;
+static Buf *begin_reply(Client *self, size_t *at) {
+    Buf *out = self->call.commit || self->held.len ? &self->held_bytes : &self->call.peer->out;
+    *at = out->len;
     put_u32(out, 0);
+    return out;
+}
+
+static void end_reply(Client *self, Buf *out, size_t at) {
+    memcpy(out->data + at, &(uint32_t){htobe32((uint32_t)(out->len - at - sizeof(uint32_t)))}, sizeof(uint32_t));
+    if (out == &self->held_bytes) BUF_PUSH(&self->held, Held, {self->call.commit, out->len - at});
+}
+
+static void reply(Client *self, const Api *api, MessageVersion version, int32_t correlation) {
+    size_t at;
+    Buf *out = begin_reply(self, &at);
     put_u32(out, htobe32((uint32_t)correlation));
     if (version.flexible && api->key != KEY_API_VERSIONS) put_varint(out, 0);
-    message_write(out, api->response(), version, call->response);
-    memcpy(out->data + at, &(uint32_t){htobe32((uint32_t)(out->len - at - sizeof(uint32_t)))}, sizeof(uint32_t));
-    if (is_held) BUF_PUSH(&self->held, Held, {call->commit, out->len - at});
+    message_write(out, api->response(), version, self->call.response);
+    end_reply(self, out, at);
 }
 
 static CallState serve(Client *self, const Api *api, const RequestHeader *header, ByteReader in) {
@@ -112,21 +124,34 @@ static CallState serve(Client *self, const Api *api, const RequestHeader *header
     } else {
         if (version.flexible) tags_skip(&in);
         message_read(&in, api->request(), version, call->arena, request);
-        if (in.failed) return refuse(self, "closed, since its %s request is malformed", api->name);
+        if (in.failed)
+            return refuse(self, "closed, since its %s request is malformed, or names too many things", api->name);
     }
     if (!call->was_parked) call->began = clock_now();
     call->version = version.number;
     call->client_id = header->client_id;
     call->request = request;
     call->response = arena_zalloc(call->arena, api->response()->size);
-    call->commit = 0;
-    call->due = TIME_NEVER;
     CallState state = is_too_new ? api_versions_refuse(call) : api->serve(call);
     if (state == CALL_ANSWERED) reply(self, api, version, header->correlation);
     return state;
 }
 
+static CallState take_bare_token(Client *self, Str token) {
+    Str answer;
+    CallState state = login_take_token(&self->call, token, &answer);
+    if (state != CALL_ANSWERED) return state;
+    size_t at;
+    Buf *out = begin_reply(self, &at);
+    buf_put(out, answer);
+    end_reply(self, out, at);
+    return state;
+}
+
 static CallState take_frame(Client *self, Str frame) {
+    self->call.commit = 0;
+    self->call.due = TIME_NEVER;
+    if (login_takes_bare_tokens(&self->call)) return take_bare_token(self, frame);
     ByteReader in = {frame};
     RequestHeader header = {0};
     message_read(&in, WIRE_TYPE(RequestHeader)(), (MessageVersion){0}, &self->arena, &header);
@@ -157,7 +182,9 @@ static void release_replies(Client *self) {
     buf_cut(&self->held_bytes, 0, len);
     buf_cut(&self->held, 0, count * sizeof(Held));
     if (!self->held.len && self->held_bytes.capacity > KEPT_ARENA_BYTES) buf_free(&self->held_bytes);
-    if (has_failed) self->call.peer->close(self->call.peer);
+    if (!has_failed) return;
+    self->held.len = 0;
+    self->is_closing = true;
 }
 
 static void park(Client *self) {
@@ -186,7 +213,7 @@ static bool take_next(Client *self, ByteReader *in) {
         return false;
     }
     end_call(self);
-    self->is_closing = state == CALL_FATAL;
+    self->is_closing = state == CALL_FATAL || self->call.is_last;
     *in = ahead;
     return true;
 }
@@ -195,11 +222,37 @@ static bool has_room(const Client *self) {
     return !peer_is_full(self->call.peer) && self->held_bytes.len < PEER_FULL_BYTES;
 }
 
+/* By the client's first byte. False if what it has sent is not requests. */
+static bool choose_transport(Client *self, char first) {
+    Peer *peer = self->call.peer;
+    bool wants_tls = first == TLS_HANDSHAKE;
+    self->has_spoken = true;
+    if (wants_tls ? !peer->offers_tls : peer->needs_tls) {
+        peer->report(peer, wants_tls ? "closed, since it began TLS and the server has no certificate"
+                                     : "closed, since this server takes only connections with TLS");
+        peer->close(peer);
+        return false;
+    }
+    if (wants_tls) peer->start_tls(peer);
+    if (peer->needs_tls) login_open(&self->call);
+    return !wants_tls;
+}
+
+static void take_turn(Client *self, ByteReader *in) {
+    int64_t ends = clock_elapsed() + TURN_MICROS;
+    while (!self->is_closing && has_room(self) && take_next(self, in)) {
+        if (!in->rest.len || clock_elapsed() < ends) continue;
+        self->call.peer->wake(self->call.peer);
+        return;
+    }
+}
+
 static size_t kafka_advance(Conversation *conversation, Str input) {
     Client *self = (Client *)conversation;
+    if (!self->has_spoken && (!input.len || !choose_transport(self, input.data[0]))) return 0;
     ByteReader in = {input};
     release_replies(self);
-    while (!self->is_closing && has_room(self) && take_next(self, &in)) continue;
+    take_turn(self, &in);
     bool was_full = !has_room(self);
     release_replies(self);
     if (was_full && has_room(self)) conversation->peer->wake(conversation->peer);
@@ -213,7 +266,7 @@ static void kafka_close(Conversation *conversation) {
     hub_lock(self->call.hub);
     hub_forget(self->call.hub, &self->waiter);
     hub_unlock(self->call.hub);
-    session_close(self->call.session);
+    login_close(&self->call);
     Buf *lists[] = {&self->watched, &self->held, &self->held_bytes};
     for (size_t i = 0; i < COUNT_OF(lists); i++) buf_free(lists[i]);
     arena_free(&self->arena);
