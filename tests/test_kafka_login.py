@@ -197,7 +197,7 @@ def test_real_clients_log_in(guarded, tls, mechanism, protocol):
     producer.produce(topic, b"x" * 100_000)
     assert producer.flush(TIMEOUT_SECONDS) == 0
 
-    # This librdkafka repeats its SCRAM nonce, and checks a certificate's names only if it is told to.
+    # Debian's librdkafka repeats its SCRAM nonce.
     kcat = ["kcat", "-P", "-t", topic, *(f"-X{key}={value}" for key, value in options.items())]
     subprocess.run(kcat, input=b"line\n", check=True, timeout=TIMEOUT_SECONDS)
 

@@ -86,7 +86,8 @@ static bool refuse_password(Str user, Error *err) {
 static bool read_plain(Str token, Str *user, Str *password, Error *err) {
     Str acting_as;
     *password = token;
-    if (!str_next_part(password, 0, &acting_as) || !str_next_part(password, 0, user) || !user->len)
+    if (!str_next_part(password, 0, &acting_as) || !str_next_part(password, 0, user) || !user->len ||
+        memchr(password->data, 0, password->len))
         return error_set(err, ERR_DATA, "malformed PLAIN message");
     return !acting_as.len || str_equal(acting_as, *user) ||
            error_set(err, ERR_UNSUPPORTED, "logging in as one user to act as another is not supported");
