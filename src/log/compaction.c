@@ -187,6 +187,18 @@ static size_t count_due(const Partition *partition) {
     return bytes[false] >= bytes[true] ? count : 0;
 }
 
+Timestamp compactor_due(const Compactor *self, Timestamp now) {
+    Timestamp due = TIME_NEVER;
+    EACH_PARTITION(partition, self->log) {
+        int64_t lag = partition->topic->config.compacted ? partition->topic->config.compaction_lag : 0;
+        size_t next = lag ? count_settled(partition) : 0;
+        if (!lag || next + 1 >= segment_count(partition)) continue;
+        Timestamp arrival = segment_of(partition, next)->info.last_arrival;
+        if (now - arrival < lag) due = MIN(due, arrival + MIN(lag, TIME_NEVER - arrival));
+    }
+    return due;
+}
+
 void compactor_look(Compactor *self, Timestamp now) {
     if (self->partition) return;
     size_t turn = 0, chosen = 0;

@@ -8,5 +8,6 @@ Compactor *compactor_new(Log *log);
 void compactor_free(Compactor *self);
 /* Starts on a partition, if it is idle and one has as many new bytes as compacted ones. */
 void compactor_look(Compactor *self, Timestamp now);
+Timestamp compactor_due(const Compactor *self, Timestamp now); /* when a segment next outgrows its topic's lag */
 /* Commits what is ready. It fails once for a damaged partition, which is then left alone. */
 bool compactor_tend(Compactor *self, Error *err);

@@ -28,6 +28,8 @@ static bool tidy(Log *log, Timestamp now, Error *err) {
     log->tidied_at = now;
     log_show_synced(log);
     if (!retention_apply(log, now, &log->tidy_due, err)) return false;
+    Timestamp ripe = compactor_due(log->compactor, now);
+    log->tidy_due = MIN(log->tidy_due, ripe);
     compactor_look(log->compactor, now);
     log->untidy = false;
     return true;
@@ -48,7 +50,8 @@ bool log_sync(Log *log, uint64_t wanted, bool wait, Error *err) {
 }
 
 bool log_is_congested(const Log *log) {
-    return !log->journal.failure.code && (journal_is_congested(&log->journal) || checkpointer_is_behind(log->checkpointer));
+    return !log->journal.failure.code &&
+           (journal_is_congested(&log->journal) || checkpointer_is_behind(log->checkpointer));
 }
 
 Timestamp log_due(const Log *log) {
