@@ -1,5 +1,5 @@
 # A short front for CMake. Every build goes under build/.
-.PHONY: all demo test test-units test-program test-threads test-fuzz interop lint lint-clients format docs bench clean test-tools
+.PHONY: all demo live test test-units test-program test-threads test-fuzz interop lint lint-clients format docs bench clean test-tools
 .NOTPARALLEL:
 
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,OPTIONS[,TARGETS])
@@ -19,6 +19,12 @@ demo:
 	scripts/install-packages build
 	$(MAKE) all
 	cd examples/sensors && ../../build/weir run job.sql --format table
+
+# For example: make live LIVE='--kafka-port 19092'
+live:
+	scripts/install-packages build
+	$(MAKE) all
+	WEIR=build/weir examples/card-payments/live.sh $(LIVE)
 
 test: test-units test-program test-threads test-fuzz
 
