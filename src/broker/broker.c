@@ -2,10 +2,14 @@
 #include "broker/broker.h"
 
 #include "broker/groups.h"
+#include "broker/transactions.h"
 
-bool broker_open(Broker *broker, Error *err) { return groups_open(broker, err); }
+bool broker_open(Broker *broker, Error *err) { return groups_open(broker, err) && transactions_open(broker, err); }
 
-void broker_close(Broker *broker) { groups_close(broker); }
+void broker_close(Broker *broker) {
+    transactions_close(broker);
+    groups_close(broker);
+}
 
 void broker_note_append(Broker *broker, Topic *topic, uint64_t commit) {
     hub_note_commit(broker->hub, commit, true);

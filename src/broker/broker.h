@@ -12,13 +12,14 @@ typedef struct {
     uint64_t identity; /* of the data folder */
     void *context;
     void (*appended)(void *context, Topic *topic, uint64_t commit); /* with the lock: so that SQL reads on */
+    bool (*has_table)(void *context, const Topic *topic);           /* with the lock */
 
     Groups *groups;
 
     Transactions *transactions;
 } Broker;
 
-/* Without the lock. The first four members must be set. Call broker_close even if broker_open fails. */
+/* Without the lock. The first five members must be set. Call broker_close even if broker_open fails. */
 bool broker_open(Broker *broker, Error *err);
 void broker_close(Broker *broker);
 

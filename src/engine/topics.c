@@ -25,8 +25,10 @@ static void note_append(void *context, Topic *topic, uint64_t commit) {
     hub_alert_all(&database->hub, &table->feed->followers);
 }
 
+static bool has_table(void *database, const Topic *topic) { return object_over(database, topic_name(topic)); }
+
 bool topics_open(Database *database, Error *err) {
-    database->broker = (Broker){&database->hub, database->identity, database, note_append};
+    database->broker = (Broker){&database->hub, database->identity, database, note_append, has_table};
     return topic_settings_check_stored(database->hub.log, err) && broker_open(&database->broker, err);
 }
 

@@ -15,6 +15,8 @@
  *     info   number  size  end  latest_time  first_arrival  last_arrival  compacted:u8 */
 #include "log/change.h"
 
+#include "log/ledger.h"
+
 enum {
     CHANGE_TOPIC = 1,
     CHANGE_VALUE,
@@ -29,7 +31,7 @@ enum {
 };
 enum { CONFIG_COMPACTED = 1, CONFIG_TUNED = 2 };
 
-static int64_t read_natural(ByteReader *in) {
+int64_t read_natural(ByteReader *in) {
     uint64_t number = read_varint(in);
     in->failed |= number > INT64_MAX / 4; /* so that no sum of two overflows */
     return in->failed ? 0 : (int64_t)number;
@@ -160,12 +162,12 @@ static bool apply_value(Log *log, ByteReader *in, bool has_value) {
     return true;
 }
 
-static void put_partition(Buf *out, uint8_t kind, const Partition *partition) {
+void put_partition(Buf *out, uint8_t kind, const Partition *partition) {
     put_topic(out, kind, partition->topic->number);
     put_varint(out, partition->number);
 }
 
-static Partition *read_partition(const Log *log, ByteReader *in) {
+Partition *read_partition(const Log *log, ByteReader *in) {
     Topic **topic = read_topic(log, in);
     uint64_t number = read_varint(in);
     return topic && number < (*topic)->config.partitions ? (*topic)->partitions[number] : NULL;
@@ -241,6 +243,7 @@ static bool apply_drop(Log *log, ByteReader *in, uint64_t commit) {
     Topic *topic = *place;
     topic->dropped = true;
     log->partition_count -= topic->config.partitions;
+    holds_forget_topic(topic);
     topic_tell_news(topic);
     buf_cut(&log->topics, (size_t)((char *)place - log->topics.data), sizeof(Topic *));
     tree_remove(&log->heap, &log->topic_names, tree_find(&log->heap, log->topic_names, topic->name));
@@ -248,6 +251,7 @@ static bool apply_drop(Log *log, ByteReader *in, uint64_t commit) {
         Partition *partition = topic->partitions[i];
         drop_first(log, partition, segment_count(partition), commit);
         buf_free(&partition->segments);
+        ledger_free(partition);
         partition->extent.start = partition->extent.synced = partition->extent.end;
     }
     return true;
@@ -268,6 +272,7 @@ static bool apply_bounds(Log *log, ByteReader *in, uint64_t commit) {
     size_t count = 0, kept = start == extent->start; /* or each move of an idle watermark would make a segment */
     while (count + kept < segment_count(partition) && segment_of(partition, count)->info.end <= start) count++;
     drop_first(log, partition, count, commit);
+    ledger_forget_aborted(partition, start);
     *extent = (Extent){start, MAX(extent->synced, start), MAX(extent->end, start), watermark};
     return true;
 }
@@ -308,7 +313,9 @@ void put_whole_log(Buf *out, const Log *log) {
             put_bounds_change(out, partition, extent->start, extent->watermark);
         BUF_EACH(Segment *, segment, &partition->segments)
             put_segment_change(out, partition, &(*segment)->info, (Str){0});
+        put_ledger(out, partition);
     }
+    put_holds(out, log);
     TreeCursor cursor;
     tree_seek(&cursor, &log->heap, log->values, (Str){0});
     for (Ref entry; (entry = tree_next(&cursor));)
@@ -327,6 +334,12 @@ static bool apply(Log *log, ByteReader *in, uint64_t commit) {
     case CHANGE_CONFIG: return apply_config(log, in);
     case CHANGE_NEXT_TOPIC: return apply_next_topic(log, in);
     case CHANGE_PARTITIONS: return apply_partitions(log, in);
+    case CHANGE_BATCH: return apply_batch(read_partition(log, in), in);
+    case CHANGE_PRODUCER: return apply_producer(read_partition(log, in), in);
+    case CHANGE_ABORTED: return apply_aborted(read_partition(log, in), in);
+    case CHANGE_HOLD: return apply_hold(log, in);
+    case CHANGE_TIE: return apply_tie(log, in);
+    case CHANGE_RELEASE: return apply_release(log, in);
     default: return false;
     }
 }

@@ -15,5 +15,10 @@ void put_bounds_change(Buf *out, const Partition *partition, int64_t start, Time
 void put_compaction_change(Buf *out, const Partition *partition, size_t replaced, const Buf *segments);
 void put_whole_log(Buf *out, const Log *log);
 
+/* Parts of changes. */
+void put_partition(Buf *out, uint8_t kind, const Partition *partition);
+Partition *read_partition(const Log *log, ByteReader *in); /* or NULL */
+int64_t read_natural(ByteReader *in);
+
 /* False if they make no sense. Segments go on pointing into `changes`. */
 bool changes_apply(Log *log, Str changes, uint64_t commit);

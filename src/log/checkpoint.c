@@ -8,7 +8,7 @@
  *     file   header  journal  committed  last_segment  change...  crc:u32          magic "weirCHKP" */
 #include "log/checkpoint.h"
 
-#include "log/change.h"
+#include "log/ledger.h"
 
 enum { RETRY_MICROS = MICROS_PER_SECOND, WANTED_MICROS = 10 * MICROS_PER_SECOND };
 enum { HELD_BYTES = 1 << 20, HELD_MICROS = 60 * MICROS_PER_SECOND };
@@ -148,6 +148,7 @@ static bool plan_checkpoint(Checkpointer *self, Timestamp now, Error *err) {
     put_varint(&self->body, journal->number);
     put_varint(&self->body, journal->committed);
     put_varint(&self->body, log->last_segment);
+    EACH_PARTITION(partition, log) ledger_expire(partition, now);
     put_whole_log(&self->body, log);
     self->last_size = self->body.len;
     EACH_PARTITION(partition, log) list_segments(self, partition);

@@ -1,5 +1,6 @@
 /* log.c: opening and closing. Nothing is changed until all that opening reads has been found sound. */
 #include "log/compaction.h"
+#include "log/ledger.h"
 #include "log/recover.h"
 
 static bool find_segments(Log *log, Recovery *recovery, Error *err) {
@@ -68,6 +69,8 @@ void log_close(Log *log) {
     checkpointer_free(log->checkpointer);
     journal_close(&log->journal);
     while (log->writes.len) log_write_free(*BUF_LAST(&log->writes, LogWrite *));
+    holds_free(log);
+    EACH_PARTITION(partition, log) ledger_free(partition);
     EACH_PARTITION(partition, log) segments_free(&partition->segments);
     BUF_EACH(Dropped, dropped, &log->dropped) segment_free(dropped->segment);
     BUF_EACH(Arena, held, &log->held_before) arena_free(held);

@@ -11,6 +11,7 @@ enum { QUIET_MICROS = 5 * MICROS_PER_SECOND }; /* a log that is unused for so lo
 typedef struct Claim Claim;
 typedef struct Checkpointer Checkpointer;
 typedef struct Compactor Compactor;
+typedef struct Ledger Ledger;
 
 typedef struct {
     Topic *topic;
@@ -19,6 +20,8 @@ typedef struct {
     Buf segments;   /* Segment *, oldest first. Only the last one grows */
     Claim *claim;   /* of the write that is open on it */
     int64_t spared; /* see log_spare */
+    Ledger *ledger; /* of its producers; NULL until it has had one */
+    Buf shares;     /* of the transactions that hold it */
     bool damaged;   /* so it is not compacted */
 } Partition;
 
@@ -58,6 +61,7 @@ struct Log {
     size_t partition_count; /* of them all */
     Heap heap;
     Tree topic_names, values; /* to a Topic *; to a ValueLength and then the bytes */
+    Buf holds;                /* Hold *, in the order of their producers */
     uint64_t last_segment;    /* the greatest number that one has had */
 
     Arena held;            /* the changes in the last journal file, which pieces point into */
@@ -122,4 +126,5 @@ void log_stop_reading(Log *log, Segment *segment);                              
 void log_stop_all_reading(Log *log);
 void log_note_reading(Log *log, Segment *segment); /* after any read, since it may have opened the file */
 bool log_use_index(const Partition *partition, Segment *segment, Error *err);
+Buf *log_write_changes(LogWrite *write);
 void log_write_free(LogWrite *write); /* touches no file */

@@ -1,5 +1,6 @@
 /* read.c: a partition's frames and records, by offset. */
 #include "log/parts.h"
+#include "log/producers.h"
 
 enum { MOST_EXPANSION = 4, FEW_FRAMES = 8 };
 
@@ -144,7 +145,7 @@ bool log_read(Topic *topic, uint32_t partition, int64_t from, int64_t until, siz
     *out = (LogRecords){0};
     from = MAX(from, topic_extent(topic, partition).start);
     for (Frames frames; !out->count && from < until; from = frames.items[frames.count - 1].end) {
-        if (!log_read_frames(topic, partition, from, until, most_bytes, arena, &frames, err)) return false;
+        if (!log_read_unaborted(topic, partition, from, until, most_bytes, arena, &frames, err)) return false;
         RecordBatch *batches = frames_open(&frames, most_bytes, arena, err);
         if (!batches || !frames.count) return batches != NULL;
         for (RecordBatch *batch = batches; batch < batches + frames.count; batch++)

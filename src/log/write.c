@@ -1,6 +1,6 @@
 /* write.c: a commit in the making. What it appends gathers in memory and goes into the journal's entry. Bulk goes to
  * the segment's file instead, past the size that the log knows, and is synced before the entry is whole. */
-#include "log/change.h"
+#include "log/ledger.h"
 #include "log/topic_edits.h"
 
 enum { SEGMENT_BYTES = 64 << 20, SEGMENTS_PER_RETENTION = 4, DEFERRED_BULK_SHARE = 8 };
@@ -232,6 +232,7 @@ bool log_append_checked(LogWrite *write, Topic *topic, uint32_t partition, const
     if (!topic_is_there(topic, err)) return spoil(write, err);
     Claim *claim = claim_on(write, topic, partition);
     begin_frame(write, claim);
+    put_batch_change(&write->changes, claim->partition, batch->bytes, claim->extent.end, claim->last.arrival);
     buf_put(&claim->tail, str_slice(batch->bytes, 0, BATCH_HEADER_BYTES));
     return end_frame(write, claim, str_from(batch->bytes, BATCH_HEADER_BYTES), err) || spoil(write, err);
 }
@@ -248,6 +249,8 @@ bool log_append_batch(LogWrite *write, Topic *topic, uint32_t partition, Str byt
 void log_set_watermark(LogWrite *write, Topic *topic, uint32_t partition, Timestamp watermark) {
     claim_on(write, topic, partition)->extent.watermark = watermark;
 }
+
+Buf *log_write_changes(LogWrite *write) { return &write->changes; }
 
 void log_put(LogWrite *write, Str name, Str value) { put_value_change(&write->changes, name, value); }
 

@@ -1,6 +1,7 @@
 /* topic_tap.c: reads a table's records from its topic, a chunk at a time. */
 #include "engine/jobs/tap.h"
 #include "engine/storage/record_decoder.h"
+#include "log/producers.h"
 
 bool topic_tap_open(Tap *tap, Arena *arena, const TableSpec *table, const FormatType *format, Error *err) {
     tap->source.decoder = record_decoder_new(arena, table, format, err);
@@ -32,7 +33,7 @@ bool topic_tap_fetch(Tap *tap, size_t partition, int64_t until, size_t bytes, Ch
     Frames frames;
     hub_lock(hub);
     bool ok = tap_check_retained(tap, partition, err) &&
-              log_read_frames(tap->feed->topic, (uint32_t)partition, from, until, bytes, arena, &frames, err);
+              log_read_unaborted(tap->feed->topic, (uint32_t)partition, from, until, bytes, arena, &frames, err);
     hub_unlock(hub);
     RecordBatch *batches = ok ? frames_open(&frames, bytes, arena, err) : NULL;
     if (!batches) return false;

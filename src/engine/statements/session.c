@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "engine/statements/session_parts.h"
+#include "engine/statements/unseen.h"
 
 Session *session_open(Database *database, const SessionConfig *config) {
     Session *session = mem_zalloc(sizeof *session + config->user.len + config->address.len);
@@ -21,6 +21,7 @@ void session_close(Session *session) {
     if (!session) return;
     LIST_REMOVE(&session->who, link);
     staged_clear(&session->held);
+    unseen_free(session);
     arena_free(&session->settings.arena);
     free(session);
 }

@@ -16,6 +16,7 @@ struct Session {
     bool in_transaction, committed_early;
     uint64_t wrote;   /* its last commit, whose effect it must see */
     uint64_t settled; /* the last commit that it has waited for every job to reflect */
+    Buf unseen;       /* see unseen.h */
     Setting note;     /* if it has a key: a value for the log, which goes with its next commit */
 };
 

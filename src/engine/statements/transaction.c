@@ -1,7 +1,7 @@
 /* transaction.c: the rows that a session holds, and their commit. A large one is written by a worker. */
 #include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
-#include "engine/statements/session_parts.h"
+#include "engine/statements/unseen.h"
 
 void session_begin(Session *session) { session->in_transaction = true; }
 
@@ -31,6 +31,7 @@ bool session_commit_early(Session *session, const Feed *feed, Error *err) {
     hub_lock(hub);
     bool is_due = holds_origin_of(session, feed);
     uint64_t commit = is_due ? commit_rows(hub, &session->held, (Setting){0}, err) : 0;
+    if (commit) unseen_note(session, &session->held);
     hub_unlock(hub);
     if (!commit) return !is_due;
     staged_clear(&session->held);
@@ -94,6 +95,7 @@ static RunState committing_next(Run *run, size_t most UNUSED, Batch *rows UNUSED
     bool waits = self->is_held || self->working;
     RunState state = waits ? RUN_WAITING : self->commit ? run_await_sync(run, self->commit, err) : RUN_FAILED;
     if (!waits && !self->commit) *err = self->failure;
+    if (!waits && self->commit > run->session->wrote) unseen_note(run->session, &self->rows);
     if (!waits) session_note_commit(run->session, self->commit);
     hub_unlock(&run->database->hub);
     return state;

@@ -3,6 +3,7 @@
 
 #include "column/time_text.h"
 #include "engine/jobs/runner.h"
+#include "engine/statements/unseen.h"
 
 enum { LAG_MICROS = 10 * MICROS_PER_SECOND };
 
@@ -13,7 +14,8 @@ static bool has_own_commits(const Session *session, const Feed *feed) {
 }
 
 /* Waiting for a micro-batch would hurry it. */
-bool session_may_read_at_once(const Session *session, Feed *feed) {
+bool session_may_read_at_once(Session *session, Feed *feed) {
+    if (unseen_find(session, &feed, 1)) return false;
     uint64_t last = session->database->last_insert;
     if (feed->reflects < last && feed_is_current(feed)) feed->reflects = last;
     if (!has_own_commits(session, feed)) return false;
@@ -33,7 +35,12 @@ static void take_as_they_stand(Vantage *vantage) {
 static Timestamp end_of_patience(const Session *session) { return clock_now() + session->settings.limits.catch_up; }
 
 void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count, bool pins_rows) {
-    *vantage = (Vantage){run, NULL, feeds, count, pins_rows, TIME_NEVER};
+    *vantage = (Vantage){run, NULL, feeds, count, pins_rows, unseen_find(run->session, feeds, count), TIME_NEVER};
+    if (vantage->held) {
+        BUF_PUSH(&feed_hold(vantage->held)->followers, Waiter *, &run->waiter);
+        vantage->cut = cut_new(&run->database->hub, &run->waiter);
+        return;
+    }
     Feed *only = count ? feeds[0] : NULL;
     for (size_t i = 1; i < count; i++) only = feeds[i] == only ? only : NULL;
     if (only && session_may_read_at_once(run->session, only)) {
@@ -70,6 +77,11 @@ static RunState refuse_rowless(const Feed *view, Error *err) {
 
 RunState vantage_reach(Vantage *vantage, Error *err) {
     Run *run = vantage->run;
+    if (vantage->held) {
+        vantage_close(vantage);
+        vantage_open(vantage, run, vantage->feeds, vantage->feed_count, vantage->pins_rows);
+        if (vantage->held) return RUN_WAITING;
+    }
     if (!cut_is_complete(vantage->cut) && clock_now() >= vantage->gives_up_at) {
         if (vantage->feed_count) vantage->feeds[0]->lags_until = clock_now() + LAG_MICROS;
         take_as_they_stand(vantage);
@@ -91,7 +103,10 @@ RunState vantage_reach(Vantage *vantage, Error *err) {
 
 void vantage_close(Vantage *vantage) {
     if (vantage->cut) cut_release(vantage->cut, &vantage->run->waiter);
+    if (vantage->held) pointers_remove(&vantage->held->followers, &vantage->run->waiter);
+    feed_release(vantage->held);
     vantage->cut = NULL;
+    vantage->held = NULL;
 }
 
 /* Of the first job on the way to the feed that has stopped. */

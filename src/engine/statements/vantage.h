@@ -12,10 +12,11 @@ typedef struct {
     Feed *const *feeds;
     size_t feed_count;
     bool pins_rows;        /* into the marks of views */
+    Feed *held;            /* a table whose rows from this session are behind an open transaction; it waits for them */
     Timestamp gives_up_at; /* on the cut, for the feeds as they stand */
 } Vantage;
 
-bool session_may_read_at_once(const Session *session, Feed *feed);
+bool session_may_read_at_once(Session *session, Feed *feed);
 void vantage_open(Vantage *vantage, Run *run, Feed *const feeds[], size_t count, bool pins_rows);
 void vantage_open_on_jobs(Vantage *vantage, Run *run); /* a short wait for all that are running; it marks no feed */
 /* RUN_DONE once each feed has a mark, a view has rows, and they are synced. */

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/list.h"
+#include "log/holds.h"
 
 Contents contents_new(Shape *shape) {
     return (Contents){shape_hold(shape), row_table_new(&shape->rows), .watermark = TIME_BEGINNING};
@@ -93,7 +94,7 @@ static int64_t least_offset(const Buf *list, uint32_t partition, int64_t most) {
 
 int64_t feed_stable_end(const Feed *feed, uint32_t partition) {
     if (feed_is_view(feed)) return feed_contents(feed) ? feed_contents(feed)->end : 0;
-    return least_offset(&feed->bars, partition, topic_extent(feed->topic, partition).end);
+    return least_offset(&feed->bars, partition, topic_whole_end(feed->topic, partition));
 }
 
 void feed_spare_needs(Feed *feed) {

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/list.h"
+#include "log/holds.h"
 
 enum { BATCH_BYTES = 128 << 10 };
 enum { HAS_EXTRAS = 4 };
@@ -190,13 +191,29 @@ static bool append_all(const Staged *staged, Hub *hub, LogWrite *write, Error *e
     return ok;
 }
 
+/* So that a Kafka producer's open transaction holds back all of the rows or none. Every job writes weir's own lists,
+ * which would hand one job's hold on to the others. */
+static void tie_tables(const Staged *staged, const Log *log, LogWrite *write) {
+    if (!log_holds(log)->len) return;
+    Buf places = {0};
+    BUF_EACH(Lot, lot, &staged->lots) {
+        if (feed_is_view(lot->feed) || str_starts_with(topic_name(lot->topic), STR("weir/"))) continue;
+        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+            if (lot->partitions[i].len) BUF_PUSH(&places, Place, {lot->topic, i});
+    }
+    log_tie(write, BUF_ITEMS(&places, Place), BUF_COUNT(&places, Place));
+    buf_free(&places);
+}
+
 uint64_t staged_commit(const Staged *staged, Hub *hub, LogWrite *write, Error *err) {
     if (!write) write = log_begin(hub->log);
     uint64_t commit = 0;
-    if (claim_topics(staged, hub, write, err) && append_all(staged, hub, write, err))
+    if (claim_topics(staged, hub, write, err) && append_all(staged, hub, write, err)) {
+        tie_tables(staged, hub->log, write);
         commit = log_commit(write, err);
-    else
+    } else {
         log_abort(write);
+    }
     hub_note_commit(hub, commit, false);
     hub_announce_change(hub);
     BUF_EACH(Lot, lot, &staged->lots) {

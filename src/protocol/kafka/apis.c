@@ -27,7 +27,7 @@ extern const Api login_apis[], metadata_apis[], topic_admin_apis[], config_apis[
 
 extern const Api produce_apis[];
 
-extern const Api transaction_apis[];
+extern const Api transaction_apis[], transaction_admin_apis[];
 
 extern const Api find_coordinator_apis[], membership_apis[], group_offset_apis[], group_admin_apis[];
 
@@ -42,6 +42,7 @@ static const Api *const families[] = {
     produce_apis,
 
     transaction_apis,
+    transaction_admin_apis,
 
     fetch_apis,
     list_offsets_apis,

@@ -67,6 +67,18 @@ typedef struct {
     bool is_final; /* waiting would add nothing: there is an error, or more than fits */
 } Sweep;
 
+static int compare_abortions(const void *left, const void *right) {
+    const Abortion *a = left, *b = right;
+    return (a->first_offset > b->first_offset) - (a->first_offset < b->first_offset);
+}
+
+/* It is the client that passes over their records. kafkajs needs them in order. */
+static void list_aborted(Call *call, const Topic *topic, int64_t from, int64_t until, FetchedPartition *out) {
+    AbortedList aborted = topic_aborted(topic, (uint32_t)out->number, from, until, call->arena);
+    EACH_ITEM(each, aborted) LIST_ADD(call->arena, &out->aborted, each->producer, each->first);
+    if (aborted.count) qsort(out->aborted.items, aborted.count, sizeof(Abortion), compare_abortions);
+}
+
 /* Moves `*next` past what it gives. */
 static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t *next, FetchedPartition *out) {
     Call *call = sweep->call;
@@ -74,7 +86,7 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
     uint32_t partition = (uint32_t)out->number;
     Extent extent = topic_extent(topic, partition);
     if (*next < extent.start || *next > extent.end) return KAFKA_OFFSET_OUT_OF_RANGE;
-    int64_t until = readable_end(topic, partition, request->only_committed);
+    int64_t from = *next, until = readable_end(topic, partition, request->only_committed);
     out->high_watermark = extent.synced;
     out->stable_end = readable_end(topic, partition, true);
     out->log_start = extent.start;
@@ -90,6 +102,7 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
         sweep->room -= MIN(sweep->room, frame->batch.len);
         *next = frame->end;
     }
+    if (request->only_committed) list_aborted(call, topic, from, *next, out);
     sweep->is_final |= *next < until && sweep->bytes;
     return KAFKA_OK;
 }

@@ -1,6 +1,7 @@
 /* partitions.h: what the requests that name a partition and a place in it have in common. They need the hub's lock. */
 #pragma once
 
+#include "log/producers.h"
 #include "protocol/kafka/call.h"
 
 enum { NO_EPOCH = -1 };
@@ -25,6 +26,6 @@ static inline int16_t partition_error(Named named, int32_t partition, int32_t le
 }
 
 /* How far a consumer may read. */
-static inline int64_t readable_end(const Topic *topic, uint32_t partition, bool only_committed UNUSED) {
-    return topic_extent(topic, partition).synced;
+static inline int64_t readable_end(const Topic *topic, uint32_t partition, bool only_committed) {
+    return only_committed ? topic_stable_end(topic, partition) : topic_extent(topic, partition).synced;
 }

@@ -1,5 +1,5 @@
 /* produce.c: Produce. A request is one commit, and its batches are stored as they came. */
-#include "protocol/kafka/call.h"
+#include "protocol/kafka/transactions.h"
 
 /* clang-format off */
 MESSAGE(SentBatch,
@@ -141,19 +141,31 @@ static void refuse_keyless(Call *call, const Delivery *delivery) {
     LIST_ADD(call->arena, &delivery->outcome->faults, (int32_t)delivery->batch.keyless, delivery->outcome->message);
 }
 
+static void append_once(Call *call, LogWrite *write, const Delivery *delivery) {
+    const ProduceRequest *request = call->request;
+    Admission admission =
+        producer_admit(call, request->transactional_id, delivery->topic, delivery->partition, &delivery->batch.header);
+    Error err;
+    if (admission.error)
+        refuse(call, delivery, admission.error, admission.message);
+    else if (admission.original >= 0) /* the reply waits for this write's sync, which follows the original's */
+        delivery->outcome->offset = admission.original;
+    else if (!log_append_checked(write, delivery->topic, delivery->partition, &delivery->batch, &err))
+        fail(call, delivery, &err);
+}
+
 static void append(Call *call, LogWrite *write, const Delivery *delivery) {
     Topic *topic = delivery->topic;
     Extent extent = topic_extent(topic, delivery->partition);
     *delivery->outcome = (BatchOutcome){(int32_t)delivery->partition, KAFKA_OK, extent.end, -1, extent.start};
-    Error err;
     if (log_topic(call->hub->log, topic_name(topic)) != topic)
         refuse(call, delivery, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "the topic has been dropped");
     else if (partition_is_claimed(topic, delivery->partition))
         refuse(call, delivery, KAFKA_INVALID_REQUEST, "the request names the partition twice");
     else if (topic_config(topic)->compacted && delivery->batch.keyless >= 0)
         refuse_keyless(call, delivery);
-    else if (!log_append_checked(write, topic, delivery->partition, &delivery->batch, &err))
-        fail(call, delivery, &err);
+    else
+        append_once(call, write, delivery);
 }
 
 static void store(Call *call, Deliveries deliveries) {
