@@ -11,6 +11,8 @@
 enum { NAMES = 4 }; /* a topic takes the name of the one so many before it, which has then been dropped */
 enum { TOPICS = 8, PARTITIONS = 3, STREAMS = TOPICS * PARTITIONS, VALUES = 3, KEYS = 6, LONGEST = 3000 };
 
+enum { PRODUCERS = 3 }; /* the first is only idempotent, and the others write transactions */
+
 typedef enum { PLAIN, IN_TRANSACTION, MARKER } RecordKind;
 
 /* Its key, value and headers follow from `filling`. */
@@ -20,6 +22,8 @@ typedef struct {
     int64_t time;
     Timestamp arrival;
     uint64_t weight; /* its stream's, after its batch */
+    Producer producer;
+    uint32_t batch_count; /* in the first of a batch; 0 in the others */
 } ModelRecord;
 
 typedef struct {
@@ -86,6 +90,22 @@ static LogRecord log_record_of(const ModelRecord *record) {
 }
 
 static bool same_bytes(Str a, Str b) { return !a.data == !b.data && str_equal(a, b); }
+
+/* The offset of the marker that ends a record's transaction, or INT64_MAX. */
+static int64_t marker_after(const Model *model, size_t stream, int64_t offset) {
+    int64_t producer = record_at(model, stream, offset)->producer.id;
+    while (++offset < model->state.streams[stream].end) {
+        const ModelRecord *later = record_at(model, stream, offset);
+        if (later->kind == MARKER && later->producer.id == producer) return offset;
+    }
+    return INT64_MAX;
+}
+
+static bool is_aborted(const Model *model, size_t stream, int64_t offset) {
+    if (record_at(model, stream, offset)->kind != IN_TRANSACTION) return false;
+    int64_t marker = marker_after(model, stream, offset);
+    return marker != INT64_MAX && record_at(model, stream, marker)->time % 2 == 0;
+}
 
 static bool may_be_compacted(const Model *model, size_t stream, int64_t offset) {
     const ModelRecord *record = record_at(model, stream, offset);
@@ -157,7 +177,7 @@ typedef struct {
 static void check_gap(Model *model, Reading *reading, int64_t until) {
     for (; reading->next < until; reading->next++) {
         const ModelRecord *record = record_at(model, reading->stream, reading->next);
-        if (record->kind == MARKER) continue;
+        if (record->kind == MARKER || is_aborted(model, reading->stream, reading->next)) continue;
         model->compacted++;
         expect(model,
                may_be_compacted(model, reading->stream, reading->next) &&
@@ -176,6 +196,7 @@ static void check_record(Model *model, Reading *reading, const LogRecord *got, i
            record->kind != MARKER && got->time == own.time && same_bytes(got->key, own.key) &&
                same_bytes(got->value, own.value) && str_equal(got->headers, own.headers),
            "stream %zu has a wrong record at offset %" PRId64, reading->stream, got->offset);
+    expect(model, !is_aborted(model, reading->stream, got->offset), "a read gave an aborted record");
     if (record->kind == PLAIN && own.key.data) reading->has_key[*own.key.data - 'a'] = true;
 }
 

@@ -2,7 +2,7 @@
  * WEIR_CRASHES=N runs that many crashes, and WEIR_SEED=N starts from that seed. */
 #include "base/bytes.h"
 #include "base/simulator.h"
-#include "log_model.h"
+#include "log_producer_model.h"
 
 enum { WRITES = 3, USUAL_CRASHES = 1000, CRASHES_PER_SEED = 12, LONGEST_LIFE = 400, AGE = 40 * MICROS_PER_SECOND };
 #define FOLDER "/data/log"
@@ -80,7 +80,7 @@ static void remember(World *world, const State *state, bool is_certain) {
     BUF_PUSH(&world->history, State, *state);
     if (!is_certain) return;
     world->model.state = *state;
-    if (log_synced(world->log) >= world->deferred) world->committed = history_length(world) - 1;
+    if (!world->deferred || log_synced(world->log) >= world->deferred) world->committed = history_length(world) - 1;
 }
 
 static Write *some_write(World *world) {
@@ -116,39 +116,43 @@ static Write *claim(World *world, size_t *stream) {
     return write;
 }
 
-static bool append_as(Write *write, Topic *topic, uint32_t partition, RecordKind kind, const LogRecord records[],
-                      size_t count, Error *err) {
-    if (kind == PLAIN) return log_append(write->write, topic, partition, records, count, err);
+static bool append_as(Write *write, Topic *topic, uint32_t partition, const ModelRecord *first,
+                      const LogRecord records[], size_t count, Error *err) {
+    if (first->producer.id < 0) return log_append(write->write, topic, partition, records, count, err);
     Buf batch = {0};
-    if (kind == MARKER)
-        put_transaction_marker(&batch, (Producer){7}, records->time % 2, records->time);
+    if (first->kind == MARKER)
+        put_transaction_marker(&batch, first->producer, records->time % 2, records->time);
     else
-        put_record_batch(&batch, (Producer){7}, BATCH_TRANSACTIONAL, records, count);
+        put_record_batch(&batch, first->producer, first->kind == PLAIN ? 0 : BATCH_TRANSACTIONAL, records, count);
     bool ok = log_append_batch(write->write, topic, partition, buf_str(&batch), err);
     buf_free(&batch);
     return ok;
 }
 
 static void append(World *world) {
-    enum { MOST = 40, RECORD_WEIGHT = 20, BATCH_WEIGHT = 120 };
+    enum { MOST = 40, RECORD_WEIGHT = 20, BATCH_WEIGHT = 120, RECORDS_PER_EPOCH = 100 };
     size_t stream;
     Write *write = claim(world, &stream);
     if (!write) return;
     Timestamp now = world->model.now;
-    RecordKind kind = one_in(world, 12) ? IN_TRANSACTION + below(world, 2) : PLAIN;
+    RecordKind kind = one_in(world, 5) ? IN_TRANSACTION + below(world, 2) : PLAIN;
     size_t count = kind == MARKER ? 1 : 1 + below(world, one_in(world, 6) ? MOST : 3);
     ModelRecord own[MOST];
     LogRecord records[MOST];
     StreamState *state = &write->streams[stream];
     state->weight += BATCH_WEIGHT;
+    int64_t id = kind == PLAIN ? (int64_t)below(world, 2) - 1 : 1 + (int64_t)below(world, PRODUCERS - 1);
+    Producer producer = {id, (int16_t)(state->end / RECORDS_PER_EPOCH), (int32_t)(random_next(&world->seed) >> 33)};
     for (size_t i = 0; i < count; i++) {
         own[i] = (ModelRecord){random_next(&world->seed), 0, kind, now / 1000 - (int64_t)below(world, 3000), now};
+        own[i].producer = producer;
+        own[i].batch_count = i ? 0 : (uint32_t)count;
         records[i] = log_record_of(&own[i]);
         state->weight += RECORD_WEIGHT + records[i].value.len;
         world->tally->appended += records[i].value.len;
     }
     Error err;
-    bool ok = append_as(write, topic_of(world->log, stream), stream % PARTITIONS, kind, records, count, &err);
+    bool ok = append_as(write, topic_of(world->log, stream), stream % PARTITIONS, own, records, count, &err);
     expect(&world->model, !ok || !write->spoiled, "an append went on after one had failed");
     if (write->spoiled || (write->spoiled = !judge(world, ok, &err))) return;
     for (size_t i = 0; i < count; i++) own[i].weight = state->weight;
@@ -350,6 +354,7 @@ static void read_some(World *world) {
     uint64_t until = below(world, (uint64_t)world->model.state.streams[stream].end + 1);
     uint64_t from = until - below(world, MIN(until, 30) + 1);
     check_records(&world->model, world->log, stream, (int64_t)from, (int64_t)until, below(world, 2000));
+    check_producers(&world->model, world->log, stream, (int64_t)from, (int64_t)until);
     int64_t time = until ? record_at(&world->model, stream, (int64_t)until - 1)->time : 0;
     check_time(&world->model, world->log, stream, time + (int64_t)below(world, 2));
 }
@@ -384,6 +389,8 @@ static void adopt(World *world, size_t found) {
             if (!record->commit) record->commit = world->last_commit;
     }
     check_everything(model, world->log);
+    for (size_t stream = 0; stream < STREAMS && !*model->fault; stream++)
+        if (is_live(&model->state, stream / PARTITIONS)) check_producers(model, world->log, stream, 0, INT64_MAX);
     world->history.len = world->safe = 0;
     remember(world, &model->state, true);
 }

@@ -299,7 +299,7 @@ static void compaction_keeps_what_readers_need(void **state) {
     Buf batch = {.arena = &kit->arena}, marker = {.arena = &kit->arena};
     put_record_batch(&batch, (Producer){7}, BATCH_TRANSACTIONAL,
                      (LogRecord[]){{.key = STR("b"), STR("2")}, {.key = STR("b"), STR("3")}}, 2);
-    put_transaction_marker(&marker, (Producer){7}, false, 0);
+    put_transaction_marker(&marker, (Producer){7}, true, 0);
     must(kit, add_batch(kit, buf_str(&batch)) && add_batch(kit, buf_str(&marker)) && add(kit, "last"));
     pass(kit, MICROS_PER_DAY / 24 * 23);
     assert_string_equal(contents(kit), " 1:b=1[\\x02\\x02h\\x02v] 3:=keyless 4:a=2 5:c 6:b=2 7:b=3 9:=last");
