@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "engine/topics.h"
 #include "protocol/protocol.h"
 
