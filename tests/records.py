@@ -1,6 +1,5 @@
 """Writes and reads a topic's records over the wire, for the tests of what SQL makes of them."""
 
-from kafka.protocol.admin import CreatePartitionsRequest
 from kafka.protocol.consumer import FetchRequest
 from kafka.protocol.producer import ProduceRequest
 from kafka.record.memory_records import MemoryRecordsBuilder
@@ -42,7 +41,3 @@ class Records(Wire):
         answer = self(request, 4).responses[0].partitions[0]
         assert answer.error_code == 0
         return [each for batch in batches_in(answer.records) for each in batch]
-
-    def grow(self, topic, count):
-        wanted = CreatePartitionsRequest.CreatePartitionsTopic(name=topic, count=count, assignments=None)
-        assert self(CreatePartitionsRequest(topics=[wanted], timeout_ms=60_000), 1).results[0].error_code == 0

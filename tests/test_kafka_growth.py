@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from kafka_admin import grow
 from records import Records
 from serving import eventually
 from viewing import SALES, TOTALS, Client, at
@@ -29,8 +30,7 @@ def test_every_record_counts_once_across_growth_and_crashes(server, seed):
                 kafka.produce("sales", sale(sent), sale(sent + 1), partition=partition)
                 sent += 2
             count += 1
-            kafka.grow("sales", count)
-            kafka.grow("latest", count)
+            assert [grow(kafka, name, count).error_code for name in ["sales", "latest"]] == [0, 0]
             kafka.produce("sales", sale(sent), partition=count - 1)
             sent += 1
         if ending:
@@ -53,7 +53,7 @@ def test_what_else_follows_a_table_takes_the_new_partitions(server):
     db.connection.execute(insert, ("a", 1, at(0)), prepare=True)
     with db.connection.transaction():
         db.sell(("a", 2, 1))
-        kafka.grow("sales", 3)
+        assert grow(kafka, "sales", 3).error_code == 0
         db.sell(*[("b", 4, 2)] * 3)
     for _ in range(3):
         db.connection.execute(insert, ("c", 8, at(3)), prepare=True)

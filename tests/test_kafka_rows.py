@@ -6,8 +6,10 @@ import random
 
 import pytest
 
-from records import Records, record
+from kafka_admin import create
+from records import NOON, Records, record
 from serving import eventually
+from tracing import Tracer
 from viewing import Client
 
 
@@ -80,6 +82,7 @@ def test_a_malformed_record_is_listed_and_spares_its_neighbours(db, kafka, codec
     assert {offset: value for offset, (value, _) in rejected(db, job).items()} == {
         offset: "" if value == b"" else value for offset, value in bad.items()
     }
+    assert all(error for _, error in rejected(db, job).values())
     assert db(f"SELECT DISTINCT source_partition FROM weir.rejected_rows WHERE job = '{job}'") == [(1,)]
     counts = f"SELECT state, rows_read, rows_rejected FROM weir.jobs WHERE name = '{job}'"
     eventually(lambda: db(counts) == [("running", 1500, len(bad))])
@@ -217,3 +220,45 @@ def test_the_last_to_arrive_wins_in_whichever_partition(server, watermark):
     for name in ["t", "early", "late"]:
         assert db(f"SELECT id, n FROM {name} ORDER BY id") == expected, name
     assert db("SELECT * FROM deduplicated ORDER BY id") == sorted(db(latest)) == sorted(seen.items())
+
+
+def test_the_gaps_that_compaction_leaves(server):
+    db, kafka = Tracer(server), Records(server)
+    create(kafka, "t", configs={"cleanup.policy": "compact", "segment.bytes": "4000"})
+
+    def send(numbers):
+        for start in range(numbers.start, numbers.stop, 50):
+            keys = {n: str(n) if n % 10 == 0 and n < 500 else "again" for n in range(start, start + 50)}
+            kafka.produce("t", *(record(str(n), key, time=NOON + 1000 * n) for n, key in keys.items()))
+
+    send(range(1000))
+    eventually(lambda: [r.offset for r in kafka.fetch("t")[:50]] == [*range(0, 500, 10)])
+    seconds = "SELECT window_start, COUNT(*) AS n FROM tumble(t, ts, INTERVAL '100' SECOND)"
+    db(f"""CREATE TABLE t (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts);
+           CREATE MATERIALIZED VIEW v AS {seconds} WHERE n < 990 GROUP BY window_start, window_end""")
+    assert db("SELECT n FROM v ORDER BY window_start LIMIT 5") == [(10,)] * 5
+    eventually(lambda: db.one("SELECT MAX(end_offset) FROM weir.time_spans") == 1000)
+    period = f"ts >= TO_TIMESTAMP_LTZ({NOON + 195_000}, 3) AND ts < TO_TIMESTAMP_LTZ({NOON + 225_000}, 3)"
+    assert db(f"SELECT n, _offset FROM t WHERE {period}") == [(200, 200), (210, 210), (220, 220)]
+    assert [(path.fate, path.record) for path in db.paths(210, table="t")] == [("used", "210")]
+    assert "compaction has removed" in db.paths(211, table="t")[0].reason
+    server.kill()
+    server.start()
+    assert Client(server)("SELECT n FROM v ORDER BY window_start LIMIT 5") == [(10,)] * 5
+
+
+def test_explain_row_tells_of_any_record(db, kafka):
+    db("""CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, n INT); CREATE MATERIALIZED VIEW traced AS SELECT * FROM t;
+          CREATE TABLE events (id INT) WITH ('format' = 'debezium-json');
+          CREATE MATERIALIZED VIEW v AS SELECT * FROM events""")
+    kafka.produce("t", '{"id":1}', "", b"\xff", None, record(None, "1"))
+    kafka.produce("events", record(None, "1"))
+    db("SELECT * FROM traced, v")
+    assert [(path.fate, path.record) for offset in range(5) for path in db.paths(offset, "traced", "t")] == [
+        ("used", '{"id":1}'),
+        ("rejected", None),
+        ("rejected", "\\xff"),
+        ("rejected", None),
+        ("used", "1"),
+    ]
+    assert db.row(0).reason == "The record holds no row."

@@ -10,8 +10,7 @@
 #include "base/bytes.h"
 #include "operator/op.h"
 
-/* One compressed batch may hold millions of records, and a step holds all that it takes. */
-enum { CHUNK_OFFSETS = 1 << 16, FETCH_OFFSETS = 1 << 18, FETCH_BYTES = 32 << 20 };
+enum { FETCH_OFFSETS = 1 << 18, FETCH_BYTES = 32 << 20 }; /* one batch of a producer's can make a large chunk */
 
 void tap_grow(Tap *tap) {
     size_t had = tap->partition_count, count = tap->feed ? tap->feed->partition_count : 1;
@@ -151,9 +150,7 @@ static bool tap_fetch(Source *source, size_t partition, FetchLimit limit, Pool *
     for (*count = 0; *count < most && has_more_in(tap, partition); ++*count) {
         if (of_topic && (bytes >= FETCH_BYTES || tap->next[partition] - from >= FETCH_OFFSETS)) break;
         bool of_seed = is_seeding(tap);
-        int64_t until =
-            of_topic ? MIN(tap->limit[partition], tap->next[partition] + CHUNK_OFFSETS) : tap->limit[partition];
-        if (!fetch_chunk(tap, partition, until, limit.chunk_bytes, &chunks[*count], err)) return false;
+        if (!fetch_chunk(tap, partition, tap->limit[partition], limit.chunk_bytes, &chunks[*count], err)) return false;
         bytes += chunks[*count].data.len;
         if (limit.note) put_varint(limit.note, of_seed ? 0 : (uint64_t)tap->next[partition]);
     }

@@ -3,6 +3,8 @@
 #include "engine/storage/record_decoder.h"
 #include "log/producers.h"
 
+enum { CHUNK_OFFSETS = 1 << 16 }; /* a compressed batch may hold millions of records */
+
 bool topic_tap_open(Tap *tap, Arena *arena, const TableSpec *table, const FormatType *format, Error *err) {
     tap->source.decoder = record_decoder_new(arena, table, format, err);
     tap->source.fresh = true;
@@ -25,11 +27,12 @@ bool topic_tap_fetch(Tap *tap, size_t partition, int64_t until, size_t bytes, Ch
     const Skip *skip = tap->skips ? tap->skips[partition] : NULL;
     if (skip && skip->start <= from) {
         tap->skips[partition] = skip->next;
-        tap->next[partition] = MIN(skip->end, tap->limit[partition]);
+        tap->next[partition] = MIN(skip->end, until);
         *chunk = (Chunk){.has_watermark = true, .watermark = skip->watermark};
         return true;
     }
     if (skip) until = MIN(until, skip->start);
+    if (bytes != SIZE_MAX) until = MIN(until, from + CHUNK_OFFSETS);
     Frames frames;
     hub_lock(hub);
     bool ok = tap_check_retained(tap, partition, err) &&

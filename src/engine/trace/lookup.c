@@ -29,7 +29,7 @@ static void take_line(Trace *trace, Str line, bool late) {
         if (str_equal(name, STR("missed_by_ms"))) listed.missed_by = number_of(value) * MICROS_PER_MILLI;
         if (str_equal(name, STR("used"))) listed.used = str_equal(text, STR("true"));
         if (str_equal(name, STR("error"))) listed.error = text;
-        if (str_equal(name, STR("record"))) listed.record = text;
+        if (str_equal(name, STR("record")) && value.kind == JSON_STRING) listed.record = text;
     }
     if (same_job && same_table) BUF_PUSH(&trace->listed, Listed, listed);
 }

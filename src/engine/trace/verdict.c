@@ -384,7 +384,8 @@ Verdict trace_verdict(const Trace *trace, size_t route) {
     else if (!is_listed_from(&self, 0, &fate))
         fate = say(&self, FATE_UNKNOWN,
                    "The job has read past it, and lists it as neither late nor rejected. No more can be known, since "
-                   "retention or compaction has removed the record.");
+                   "retention or compaction has removed the record, or the offset is that of a transaction's marker "
+                   "or of a record that was aborted.");
     if (trace->definition->restated_in_part && fate != FATE_UNREAD &&
         trace->offset < trace_start(trace, self.route)->listed_from[trace->partition])
         buf_puts(&self.remarks, " The view was restated for one period only, and outside that shows its earlier rows.");
