@@ -26,6 +26,7 @@ from servers import cpu_seconds, free_port, new_weir, total
 RECORD_BYTES = 200
 PARTITIONS = (1, 100)
 PAYLOADS = 10_000
+PIECE_RECORDS = 5000
 WAIT_SECONDS = 60
 
 
@@ -151,6 +152,19 @@ class KafkaThroughput:
             file.writelines(lines[i % PAYLOADS] for i in range(count))
         return path
 
+    def disk_rate(self) -> Rate:
+        """Of the payloads alone, written in pieces of a megabyte and synced at the end."""
+        path, piece = self.scratch / "floor", random.Random(1).randbytes(PIECE_RECORDS * RECORD_BYTES)
+        pieces = 1 + self.records // PIECE_RECORDS
+        os.sync()
+        start = time.perf_counter()
+        with path.open("wb", buffering=0) as file:
+            file.writelines([piece] * pieces)
+            os.fdatasync(file)
+        rate = Rate([pieces * PIECE_RECORDS / (time.perf_counter() - start)])
+        path.unlink()
+        return rate
+
     def compare(self, client: Kcat | Java, partitions: int) -> None:
         payloads = self.write_payloads(self.records if client.needs_every_payload else PAYLOADS)
         with self.brokers() as brokers:
@@ -168,6 +182,7 @@ class KafkaThroughput:
             [title, *map(str, rates), at_least(rates[0].median / rates[1].median, report.LEAST_KAFKA_RATE_RATIO)]
             for title, rates in (("produced a second", produced), ("consumed a second", consumed))
         ]
+        table.insert(1, ["what the disk takes", str(self.disk_rate()), "", ""])
         for title, style, costs, target in (
             ("CPU for a million", "{:.2f} s", cpu, report.MOST_KAFKA_CPU_SHARE),
             ("peak memory", "{:.0f} MB", memory, report.MOST_KAFKA_MEMORY_SHARE),

@@ -7,6 +7,7 @@
 bool broker_open(Broker *broker, Error *err) { return groups_open(broker, err) && transactions_open(broker, err); }
 
 void broker_close(Broker *broker) {
+    arena_free(&broker->fetched);
     transactions_close(broker);
     groups_close(broker);
 }

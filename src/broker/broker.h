@@ -14,6 +14,8 @@ typedef struct {
     void (*appended)(void *context, Topic *topic, uint64_t commit); /* with the lock: so that SQL reads on */
     bool (*has_table)(void *context, const Topic *topic);           /* with the lock */
 
+    Arena fetched; /* the batches of one reply. It is kept, since new memory for each costs as much as reading them */
+
     Groups *groups;
 
     Transactions *transactions;

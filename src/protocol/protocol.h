@@ -19,8 +19,9 @@ struct Peer {
     bool offers_tls, needs_tls, has_tls;
     Str binding; /* with TLS, its tls-server-end-point */
 
-    Buf out;       /* the protocol appends; the server sends it after each call to `advance` */
-    size_t unsent; /* what the server has taken from `out` and the socket has not */
+    Buf out;         /* the protocol appends; the server sends it after each call to `advance` */
+    size_t unsent;   /* what the server has taken from `out` and the socket has not */
+    bool is_waiting; /* the protocol sets it while it can take no request, so that little more is read */
 
     /* Whether this client may come in without a password, and as what; LOGIN_USER if it may not. */
     LoginKind (*login_kind)(const Peer *peer, Str user);

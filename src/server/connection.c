@@ -11,6 +11,7 @@
 enum {
     FRAMING_BYTES = 64, /* what a protocol may put around a message of the greatest size */
     MOST_SPARE_BYTES = 4 * PEER_FULL_BYTES,
+    LONG_READ_BYTES = 4 * READ_BYTES,
     KEEPALIVE_SECONDS = 60,
 };
 
@@ -228,7 +229,7 @@ static void advance(Connection *self, Str fresh) {
     Str input = is_held ? unused_input(self) : fresh;
     size_t used = self->protocol->advance(self->conversation, input);
     assert(used <= input.len);
-    self->is_behind = peer_is_full(&self->peer) || self->is_woken;
+    self->is_behind = peer_is_full(&self->peer) || self->is_woken || self->peer.is_waiting;
     if (self->tls && !had_tls) { /* what came early is never taken for something that TLS protected */
         Str plain = decrypt(self, str_from(input, used));
         forget_input(self);
@@ -243,7 +244,12 @@ static void advance(Connection *self, Str fresh) {
 /* An empty buffer ends libuv's loop of reads, in which one client could keep the others waiting. */
 static void lend_buffer(uv_handle_t *socket, size_t suggested UNUSED, uv_buf_t *buffer) {
     Connection *self = socket->data;
-    *buffer = uv_buf_init(self->owner->received, self->read_in_turn == self->owner->turn ? 0 : READ_BYTES);
+    if (self->read_in_turn == self->owner->turn)
+        *buffer = uv_buf_init(NULL, 0);
+    else if (!self->tls && unused_input(self).len >= READ_BYTES) /* more of a long message goes straight to its place */
+        *buffer = uv_buf_init(buf_reserve(&self->input, LONG_READ_BYTES), LONG_READ_BYTES);
+    else
+        *buffer = uv_buf_init(self->owner->received, READ_BYTES);
     self->read_in_turn = self->owner->turn;
 }
 
@@ -254,6 +260,9 @@ static void received(uv_stream_t *socket, ssize_t len, const uv_buf_t *buffer) {
         self->input_ended = true;
     } else if (len < 0) {
         drop(self);
+    } else if (buffer->base != self->owner->received) {
+        self->input.len += (size_t)len;
+        advance(self, (Str){0});
     } else if (self->phase == TALKING) {
         Str bytes = {buffer->base, (size_t)len};
         advance(self, self->tls ? decrypt(self, bytes) : bytes);

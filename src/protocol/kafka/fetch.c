@@ -50,7 +50,7 @@ MESSAGE(FetchResponse,
     (FetchedTopicList, topics));
 /* clang-format on */
 
-enum { MOST_REPLY_BYTES = 4 << 20 };
+enum { MOST_REPLY_BYTES = 4 << 20, KEPT_BYTES = 2 * MOST_REPLY_BYTES };
 
 /* The ticket of a call that has found some bytes but too few, so that it reads on from there while it waits. */
 typedef struct {
@@ -94,7 +94,7 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
 
     Frames frames;
     Error err;
-    if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, call->arena, &frames, &err))
+    if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, &call->broker->fetched, &frames, &err))
         return kafka_code(&err);
     EACH_ITEM(frame, frames) {
         LIST_ADD(call->arena, &out->records, frame->batch.data, frame->batch.len);
@@ -123,6 +123,12 @@ static void fetch_topic(Sweep *sweep, const WantedTopic *wanted, FetchedTopic *f
     }
 }
 
+static void clear_fetched(Call *call) {
+    Arena *fetched = &call->broker->fetched;
+    if (arena_size(fetched) > KEPT_BYTES) arena_free(fetched);
+    arena_reset(fetched);
+}
+
 static Sweep sweep_topics(Call *call, const Progress *before) {
     const FetchRequest *request = call->request;
     FetchResponse *response = call->response;
@@ -130,17 +136,21 @@ static Sweep sweep_topics(Call *call, const Progress *before) {
     sweep.room = (size_t)MIN(MAX(request->most_bytes, 0), MOST_REPLY_BYTES);
     sweep.room -= MIN(sweep.room, sweep.bytes);
     response->topics = (FetchedTopicList){0};
+    clear_fetched(call);
     hub_lock(call->hub);
-    EACH_ITEM(wanted, request->topics) fetch_topic(&sweep, wanted, LIST_ADD(call->arena, &response->topics, wanted->name));
+    EACH_ITEM(wanted, request->topics)
+        fetch_topic(&sweep, wanted, LIST_ADD(call->arena, &response->topics, wanted->name));
     hub_unlock(call->hub);
     return sweep;
 }
 
-static void forget_progress(Call *call) { free(call->ticket); }
+static void leave(Call *call) {
+    free(call->ticket);
+    clear_fetched(call);
+}
 
 static void note_progress(Call *call, const Sweep *sweep) {
     if (!call->ticket) call->ticket = mem_alloc(sizeof(Progress) + sweep->next.len);
-    call->leave = forget_progress;
     Progress *progress = call->ticket;
     progress->bytes = sweep->bytes;
     memcpy(progress->next, sweep->next.data, sweep->next.len);
@@ -153,6 +163,7 @@ static CallState serve_fetch(Call *call) {
         response->error = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
         return CALL_ANSWERED;
     }
+    call->leave = leave;
     call->due = call->began + request->most_wait_ms * MICROS_PER_MILLI;
     bool is_due = clock_now() >= call->due || !request->topics.count;
     Sweep sweep = sweep_topics(call, is_due ? NULL : call->ticket);

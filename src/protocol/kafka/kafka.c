@@ -257,6 +257,7 @@ static size_t kafka_advance(Conversation *conversation, Str input) {
     release_replies(self);
     if (was_full && has_room(self)) conversation->peer->wake(conversation->peer);
     if (self->is_closing && !self->held.len) conversation->peer->close(conversation->peer);
+    conversation->peer->is_waiting = self->call.was_parked || !has_room(self);
     return self->is_closing ? input.len : input.len - in.rest.len;
 }
 
