@@ -280,6 +280,15 @@ def test_a_tables_retention_and_its_topics_are_one(shared_server, wire, name):
     assert given(wire, name) == {}
 
 
+@pytest.mark.parametrize("amount", [0, 2**63 - 1])
+def test_a_table_can_say_any_retention_that_its_topic_can(shared_server, wire, name, amount):
+    shared_server.sql(f"CREATE TABLE {name} (a INT)")
+    configs = {"retention.ms": str(amount), "retention.bytes": str(amount)}
+    assert replace(wire, name, configs).error_code == 0
+    shared_server.sql(f"ALTER TABLE {name} ADD COLUMN b INT; INSERT INTO {name} VALUES (1, 2)")
+    assert given(wire, name) == configs
+
+
 def test_a_table_over_an_existing_topic(shared_server, wire):
     create(wire, "my-app.events", 2)
     produce(wire, "my-app.events", batch(b'{"a": 7}'), 1)

@@ -95,7 +95,7 @@ def test_a_folder_or_a_port_serves_one_server(weir, server, tmp_path):
     same_folder = weir("serve", "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
     assert same_folder.code == 1
     assert "another weir is using" in same_folder.err
-    same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port, "--kafka-port", 0)
+    same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port, "--kafka-port", "off")
     assert (same_port.code, same_port.err) == (
         1,
         f"ERROR:  cannot listen for PostgreSQL clients on 127.0.0.1:{server.port}: address already in use\n",

@@ -12,6 +12,7 @@
 #include "engine/topics.h"
 #include "protocol/protocol.h"
 
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum { INPUTS_PER_DATABASE = 500, READ_BYTES = 50, KEY_SASL_HANDSHAKE = 17 };
@@ -67,7 +68,7 @@ static void sync_all(void) {
 /* The client leaves if a request waits for anything but a sync. */
 static Str converse(Arena *arena, Str input) {
     Line line = {{.database = database,
-                  .address = "",
+                  .address = "127.0.0.1:1",
                   .own_host = "",
                   .message_bytes = 1 << 20,
                   .login_kind = login_kind,
@@ -118,6 +119,16 @@ static void expect_order(ByteReader requests, ByteReader replies) {
             has_headers &= be32toh(read_u32(&request)) >> 16 != KEY_SASL_HANDSHAKE;
         }
     }
+}
+
+/* LeakSanitizer cannot see the pointers in an open database's pages, so it may look only at the exit. */
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    static char **arguments;
+    arguments = mem_zalloc(((size_t)*argc + 2) * sizeof *arguments);
+    for (int i = 0; i < *argc; i++) arguments[i] = (*argv)[i];
+    arguments[(*argc)++] = "-detect_leaks=0";
+    *argv = arguments;
+    return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

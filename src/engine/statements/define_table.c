@@ -101,14 +101,15 @@ static bool may_follow(const Command *command, const Object *old, const CatalogE
 }
 
 static Str duration_text(Arena *arena, int64_t micros) {
-    return micros % MICROS_PER_DAY ? arena_printf(arena, "%" PRId64 " ms", micros / MICROS_PER_MILLI)
+    return micros % MICROS_PER_DAY ? arena_printf(arena, "%" PRId64 " ms", (micros - 1) / MICROS_PER_MILLI + 1)
                                    : arena_printf(arena, "%" PRId64 " d", micros / MICROS_PER_DAY);
 }
 
 /* Makes a table's options say what holds for its topic. Those that do so already keep their spelling. */
 static void mirror_topic(Arena *arena, const TopicConfig *config, Settings *settings) {
     TopicOptions said;
-    if (!options_read(topic_options, settings, &said, &(Error){0})) return;
+    if (!options_read(topic_options, settings, &said, &(Error){0})) /* one names a secret, so could say anything */
+        said = (TopicOptions){.retention = INT64_MAX, .retention_bytes = INT64_MAX};
     if (said.partitions != config->partitions)
         *settings = settings_with(arena, settings, STR("partitions"), arena_printf(arena, "%u", config->partitions));
     if (MAX(said.retention, 0) != config->retention_age)
