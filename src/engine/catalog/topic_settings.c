@@ -166,7 +166,8 @@ static int64_t given_amount(const TopicSettings *settings, size_t knob) {
     return settings_find(&settings->given, topic_knobs[knob].name) ? amount(settings, knob) : 0;
 }
 
-static int64_t micros(int64_t millis) { return MIN(millis, INT64_MAX / 4 / MICROS_PER_MILLI) * MICROS_PER_MILLI; }
+/* At most what a table's option can say, which is some 8000 years. */
+static int64_t micros(int64_t millis) { return MIN(millis, TIMESTAMP_MAX / MICROS_PER_MILLI) * MICROS_PER_MILLI; }
 
 static bool has_policy(const TopicSettings *settings, const char *word) {
     return lists(topic_setting(settings, &topic_knobs[POLICY]), ',', str_of(word));
@@ -213,7 +214,7 @@ static void agree_with(TopicSettings *settings, Arena *arena, const TopicConfig 
                    : deletes          ? "compact,delete"
                                       : "compact"));
     TopicConfig said = topic_settings_config(settings, actual->partitions);
-    int64_t age = actual->retention_age ? (actual->retention_age - 1) / MICROS_PER_MILLI + 1 : -1;
+    int64_t age = actual->retention_age ? actual->retention_age / MICROS_PER_MILLI : -1;
     int64_t bytes = actual->retention_bytes ? (int64_t)actual->retention_bytes : -1;
     if (said.retention_age != actual->retention_age)
         put(settings, arena, &topic_knobs[RETENTION_MS], arena_printf(arena, "%" PRId64, age));

@@ -101,7 +101,7 @@ static bool may_follow(const Command *command, const Object *old, const CatalogE
 }
 
 static Str duration_text(Arena *arena, int64_t micros) {
-    return micros % MICROS_PER_DAY ? arena_printf(arena, "%" PRId64 " ms", (micros - 1) / MICROS_PER_MILLI + 1)
+    return micros % MICROS_PER_DAY ? arena_printf(arena, "%" PRId64 " ms", micros / MICROS_PER_MILLI)
                                    : arena_printf(arena, "%" PRId64 " d", micros / MICROS_PER_DAY);
 }
 
