@@ -18,8 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 enum { INPUTS_PER_DATABASE = 500, READ_BYTES = 50, KEY_SASL_HANDSHAKE = 17 };
 
 /* Nothing here has to outlast a power cut. */
-int fsync(int descriptor UNUSED) { return 0; }
-int fdatasync(int descriptor UNUSED) { return 0; }
+int fsync(int fd UNUSED) { return 0; }
+int fdatasync(int fildes UNUSED) { return 0; }
 
 static Database *database;
 static char folder[sizeof P_tmpdir "/weir-fuzz-XXXXXX"];
