@@ -1,8 +1,9 @@
 /* compaction.c: one pass over the new segments finds each key's latest offset, and one over all of them copies.
- * A transaction's batches are kept whole and hide nothing, since it may have been aborted. */
+ * It stops short of open transactions, so every batch that it meets is either aborted or as good as any other. */
 #include "log/compaction.h"
 
 #include "log/change.h"
+#include "log/producers.h"
 #include "log/retention.h"
 
 enum { KEY_BYTES = 128 << 20, WRITE_BYTES = 1 << 20 };
@@ -18,7 +19,9 @@ struct Compactor {
     Errand errand;
     Buf inputs, outputs; /* Segment *. There is an output ready for each input, with a size of 0 until it is used */
     size_t replaced, used;
-    int64_t start;
+    int64_t start, stable_end;
+    Arena arena;
+    AbortedList aborted;
     uint64_t segment_bytes;
     Timestamp tombstones_since; /* the older ones may go */
     Error failure;
@@ -31,7 +34,7 @@ typedef struct {
     Heap heap;
     Tree latest; /* from a key to its int64_t offset */
     size_t key_bytes;
-    bool in_commit, kept_transaction;
+    bool in_commit;
     Buf kept, batch, unwritten;
     Segment *output;
     DiskFile *file;
@@ -54,7 +57,8 @@ static bool visit_frames(Pass *pass, Segment *segment, Visit *visit, Error *err)
 }
 
 static bool note_keys(Pass *pass, Frame *frame UNUSED, RecordBatch batch, Error *err UNUSED) {
-    for (uint32_t i = 0; i < batch.count && !(batch.attributes & BATCH_TRANSACTIONAL); i++) {
+    if (batch.attributes & BATCH_CONTROL || aborted_has(pass->compactor->aborted, &batch)) return true;
+    for (uint32_t i = 0; i < batch.count; i++) {
         LogRecord record = record_batch_next(&batch);
         if (!record.key.data) continue;
         bool added;
@@ -69,12 +73,15 @@ static bool is_needed(const Pass *pass, const LogRecord *record, Timestamp arriv
     if (!record->key.data) return true;
     Ref entry = tree_find(&pass->heap, pass->latest, record->key);
     if (entry && *(const int64_t *)tree_value(&pass->heap, entry) > record->offset) return false;
-    return record->value.data || pass->kept_transaction || arrival > pass->compactor->tombstones_since;
+    return record->value.data || arrival > pass->compactor->tombstones_since;
 }
 
+/* A consumer reaches the end only by a batch that ends there. Nor does it stop passing over a producer's records, once
+ * it is told of an aborted transaction, before it meets the marker. */
 static Str needed_part(Pass *pass, const Frame *frame, RecordBatch batch) {
-    pass->kept_transaction |= (batch.attributes & BATCH_TRANSACTIONAL) != 0;
-    if (batch.attributes & BATCH_TRANSACTIONAL) return frame->batch;
+    if (frame->end >= pass->compactor->stable_end) return frame->batch;
+    if (batch.attributes & BATCH_CONTROL) return marker_commits(batch) ? (Str){0} : frame->batch;
+    if (aborted_has(pass->compactor->aborted, &batch)) return (Str){0};
     pass->kept.len = pass->batch.len = 0;
     for (uint32_t i = 0; i < batch.count; i++) {
         LogRecord record = record_batch_next(&batch);
@@ -154,6 +161,7 @@ Compactor *compactor_new(Log *log) {
 static void clear(Compactor *self) {
     segments_free(&self->inputs);
     segments_free(&self->outputs);
+    arena_free(&self->arena);
     self->partition = NULL;
     self->replaced = self->used = 0;
 }
@@ -165,13 +173,14 @@ void compactor_free(Compactor *self) {
     clear(self);
 }
 
-/* How many segments are full, synced, old enough and wholly in their files. */
+/* How many segments are full, stable, old enough and wholly in their files. */
 static size_t count_settled(const Partition *partition) {
+    int64_t stable_end = topic_stable_end(partition->topic, partition->number);
     int64_t lag = partition->topic->config.compaction_lag;
     size_t count = 0;
     for (; count + 1 < segment_count(partition); count++) {
         const Segment *segment = segment_of(partition, count);
-        if (segment->held || segment->info.end > partition->extent.synced) break;
+        if (segment->held || segment->info.end > stable_end) break;
         if (lag && log_now(partition->topic->log) - segment->info.last_arrival < lag) break;
     }
     return count;
@@ -215,7 +224,10 @@ void compactor_look(Compactor *self, Timestamp now) {
         BUF_PUSH(&self->outputs, Segment *,
                  partition_new_segment(self->partition, (SegmentInfo){++self->log->last_segment}));
     }
+    const Topic *topic = self->partition->topic;
     self->start = self->partition->extent.start;
+    self->stable_end = topic_stable_end(topic, self->partition->number);
+    self->aborted = topic_aborted(topic, self->partition->number, self->start, self->stable_end, &self->arena);
     self->segment_bytes = topic_segment_bytes(self->partition->topic);
     int64_t tombstone_age = self->partition->topic->config.tombstone_age;
     self->tombstones_since = now - (tombstone_age ? tombstone_age : tombstone_micros);
@@ -246,13 +258,15 @@ bool compactor_tend(Compactor *self, Error *err) {
     Journal *journal = &self->log->journal;
     Error *failure = &self->failure;
     bool overtaken = is_overtaken(self);
-    if (overtaken || failure->code || !commit(self, failure)) {
+    bool committed = !overtaken && !failure->code && commit(self, failure);
+    if (!committed) {
         if (failure->code && !self->unreadable) journal_note_failure(journal, failure);
         if (!journal->failure.code) remove_outputs(self);
     }
     bool damaged = self->partition->damaged = self->unreadable && !overtaken;
     self->log->untidy = true;
     clear(self);
+    if (committed) compactor_look(self, log_now(self->log)); /* or it would do one partition a second */
     if (damaged) *err = *failure;
     return journal_is_writable(journal, err) && !damaged;
 }

@@ -167,6 +167,8 @@ bool aborted_has(AbortedList list, const RecordBatch *batch) {
     return at < list.count && list.items[at].producer == wanted.producer && list.items[at].first <= batch->start;
 }
 
+bool marker_commits(RecordBatch marker) { return str_ends_with(record_batch_next(&marker).key, STR("\1")); }
+
 bool log_read_unaborted(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
                         Frames *out, Error *err) {
     if (!log_read_frames(topic, partition, from, until, most_bytes, arena, out, err)) return false;
@@ -183,7 +185,7 @@ bool log_read_unaborted(Topic *topic, uint32_t partition, int64_t from, int64_t 
 static BatchKind kind_of(RecordBatch batch) {
     if (!(batch.attributes & BATCH_TRANSACTIONAL)) return KIND_PLAIN;
     if (!(batch.attributes & BATCH_CONTROL)) return KIND_IN_TRANSACTION;
-    return str_ends_with(record_batch_next(&batch).key, STR("\1")) ? KIND_COMMIT : KIND_ABORT;
+    return marker_commits(batch) ? KIND_COMMIT : KIND_ABORT;
 }
 
 static void put_producer(Buf *out, uint8_t kind, const Partition *partition, Producer producer, Timestamp time) {

@@ -5,7 +5,7 @@
 
 #include "log/log.h"
 
-enum { REMEMBERED_BATCHES = 5 }; /* as many as a client may have in flight */
+enum { REMEMBERED_BATCHES = 5 };            /* as many as a client may have in flight */
 #define PRODUCER_IDLE_MICROS MICROS_PER_DAY /* after which the next checkpoint forgets it */
 
 typedef struct {
@@ -51,6 +51,7 @@ typedef struct {
 /* The aborted transactions that have a record or their marker from `from` up to `until`, or span those offsets. */
 AbortedList topic_aborted(const Topic *topic, uint32_t partition, int64_t from, int64_t until, Arena *arena);
 bool aborted_has(AbortedList list, const RecordBatch *batch); /* never a marker. Any thread may ask */
+bool marker_commits(RecordBatch marker);
 /* As log_read_frames, but the batches of aborted transactions are empty. Those of open ones are not. */
 bool log_read_unaborted(Topic *topic, uint32_t partition, int64_t from, int64_t until, size_t most_bytes, Arena *arena,
                         Frames *out, Error *err);

@@ -107,14 +107,21 @@ static bool is_aborted(const Model *model, size_t stream, int64_t offset) {
     return marker != INT64_MAX && record_at(model, stream, marker)->time % 2 == 0;
 }
 
+static bool is_committed(const Model *model, size_t stream, int64_t offset) {
+    RecordKind kind = record_at(model, stream, offset)->kind;
+    if (kind != IN_TRANSACTION) return kind == PLAIN;
+    return marker_after(model, stream, offset) != INT64_MAX && !is_aborted(model, stream, offset);
+}
+
 static bool may_be_compacted(const Model *model, size_t stream, int64_t offset) {
     const ModelRecord *record = record_at(model, stream, offset);
     LogRecord own = log_record_of(record);
-    if (!model->was_compacted[stream / PARTITIONS] || record->kind != PLAIN || !own.key.data) return false;
+    if (!model->was_compacted[stream / PARTITIONS] || !own.key.data || !is_committed(model, stream, offset))
+        return false;
     if (!own.value.data && model->now - record->arrival >= MICROS_PER_DAY) return true;
     while (++offset < model->state.streams[stream].end) {
         const ModelRecord *later = record_at(model, stream, offset);
-        if (later->kind == PLAIN && same_bytes(log_record_of(later).key, own.key)) return true;
+        if (same_bytes(log_record_of(later).key, own.key) && is_committed(model, stream, offset)) return true;
     }
     return false;
 }
@@ -197,7 +204,7 @@ static void check_record(Model *model, Reading *reading, const LogRecord *got, i
                same_bytes(got->value, own.value) && str_equal(got->headers, own.headers),
            "stream %zu has a wrong record at offset %" PRId64, reading->stream, got->offset);
     expect(model, !is_aborted(model, reading->stream, got->offset), "a read gave an aborted record");
-    if (record->kind == PLAIN && own.key.data) reading->has_key[*own.key.data - 'a'] = true;
+    if (own.key.data) reading->has_key[*own.key.data - 'a'] = true;
 }
 
 static void check_records(Model *model, const Log *log, size_t stream, int64_t from, int64_t until, size_t most_bytes) {
@@ -211,6 +218,12 @@ static void check_records(Model *model, const Log *log, size_t stream, int64_t f
         for (size_t i = 0; i < got.count; i++) check_record(model, &reading, &got.items[i], until);
     }
     check_gap(model, &reading, until);
+}
+
+static bool must_stay(const Model *model, size_t stream, int64_t offset) { /* of markers */
+    const ModelRecord *record = record_at(model, stream, offset);
+    bool is_last = offset + 1 == model->state.streams[stream].end;
+    return record->kind == MARKER && (is_last || record->time % 2 == 0 || !model->was_compacted[stream / PARTITIONS]);
 }
 
 /* What records do not show: markers, arrivals, and where commits end. */
@@ -230,13 +243,13 @@ static void check_frames(Model *model, const Log *log, size_t stream) {
             ok = ok && frame->arrival == last->arrival && is_marker == (last->kind == MARKER) &&
                  (!open_commit || open_commit == last->commit);
             open_commit = last->commit;
-            markers += is_marker;
+            markers += must_stay(model, stream, frame->end - 1);
         }
         ok = ok && (!frame->commit || !open_commit || frame->commit == open_commit) &&
              (frames.count || (frame->commit && frame->watermark == state->watermark));
         if (frame->commit) open_commit = 0;
     }
-    for (int64_t at = state->start; at < state->end; at++) markers -= record_at(model, stream, at)->kind == MARKER;
+    for (int64_t at = state->start; at < state->end; at++) markers -= must_stay(model, stream, at);
     expect(model, ok && !markers, "stream %zu has wrong frames", stream);
 }
 
@@ -250,7 +263,9 @@ static void check_time(Model *model, const Log *log, size_t stream, int64_t time
     for (int64_t at = state->start; ok && at <= found && at < state->end; at++) {
         const ModelRecord *record = record_at(model, stream, at);
         bool fits = record->kind != MARKER && record->time >= time;
-        ok = at == found ? fits : !fits || may_be_compacted(model, stream, at);
+        ok = at == found ? fits
+                         : !fits || may_be_compacted(model, stream, at) ||
+                               (model->was_compacted[stream / PARTITIONS] && is_aborted(model, stream, at));
     }
     expect(model, ok, "stream %zu gave offset %" PRId64 " for time %" PRId64, stream, found, time);
 }

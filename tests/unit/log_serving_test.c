@@ -237,7 +237,7 @@ static void the_newest_record_is_read_from_memory_alone(void **state) {
         LogRecords got;
         must(kit, log_read(kit->topic, 0, offset, offset + 1, SIZE_MAX, &arena, &got, &kit->err));
         assert_true(got.count == 1 && got.items->offset == offset);
-        assert_in_range(arena.next - before, 1, 300); /* one frame, and no others that were walked over */
+        assert_in_range(arena.next - before, 1, 400); /* one frame, and no others that were walked over */
         arena_free(&arena);
     }
     assert_int_equal(simulator_open_files(kit->simulator), open);

@@ -46,7 +46,7 @@ typedef struct {
     size_t committed; /* and a kill */
     uint64_t last_commit;
     uint64_t deferred; /* the last commit whose bulk was: until it is synced, a kill is no better than a power cut */
-    bool exists, will_fail_sync, stopped;
+    bool exists, has_copied, will_fail_sync, stopped;
 } World;
 
 static Timestamp world_now(Clock *clock) { return ((World *)clock)->model.now; }
@@ -68,7 +68,10 @@ static bool judge(World *world, bool ok, const Error *err) {
         expect(model, simulator_faults(world->simulator).capacity, "a write was refused though there is room");
     } else {
         world->stopped = true;
-        expect(model, err->code == ERR_IO && (has_failed_sync(world) || simulator_is_down(world->simulator)),
+        /* A disk that never writes in place may have no room for the header that deferred bulk held back. */
+        bool lost_header = world->deferred && world->has_copied && strstr(err->message, "No space left");
+        expect(model,
+               err->code == ERR_IO && (has_failed_sync(world) || lost_header || simulator_is_down(world->simulator)),
                "a write failed: %s", err->message);
     }
     return false;
@@ -345,6 +348,7 @@ static void change_room(World *world) {
     bool fills = !faults.capacity && one_in(world, 3);
     faults.capacity = fills ? simulator_bytes_used(world->simulator) + below(world, 2) * below(world, 4000) : 0;
     faults.copies_on_write = fills && one_in(world, 4);
+    world->has_copied |= faults.copies_on_write;
     simulator_set_faults(world->simulator, faults);
 }
 

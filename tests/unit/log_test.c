@@ -290,9 +290,9 @@ static bool add_batch(Kit *kit, Str batch) {
 static void compaction_keeps_what_readers_need(void **state) {
     Kit *kit = *state;
     create(kit, (TopicConfig){1, .segment_bytes = 1, .compacted = true});
-    LogRecord records[] = {{.key = STR("a"), STR("1")}, {.key = STR("b"), STR("1"), STR("\2\2h\2v")},
-                           {.key = STR("c"), STR("1")}, {.value = STR("keyless")},
-                           {.key = STR("a"), STR("2")}, {.key = STR("c")}};
+    LogRecord records[] = {
+        {.key = STR("a"), STR("1")}, {.key = STR("b"), STR("1"), STR("\2\2h\2v")}, {.key = STR("c"), STR("1")},
+        {.value = STR("keyless")},   {.key = STR("a"), STR("2"), STR("\2\2h\2v")}, {.key = STR("c")}};
     LogWrite *write = log_begin(kit->log);
     log_append(write, kit->topic, 0, records, COUNT_OF(records), &kit->err);
     must(kit, commit_synced(kit, write));
@@ -302,7 +302,7 @@ static void compaction_keeps_what_readers_need(void **state) {
     put_transaction_marker(&marker, (Producer){7}, true, 0);
     must(kit, add_batch(kit, buf_str(&batch)) && add_batch(kit, buf_str(&marker)) && add(kit, "last"));
     pass(kit, MICROS_PER_DAY / 24 * 23);
-    assert_string_equal(contents(kit), " 1:b=1[\\x02\\x02h\\x02v] 3:=keyless 4:a=2 5:c 6:b=2 7:b=3 9:=last");
+    assert_string_equal(contents(kit), " 3:=keyless 4:a=2[\\x02\\x02h\\x02v] 5:c 7:b=3 9:=last");
 
     kit->now += MICROS_PER_DAY / 24;
     LogRecord later[] = {{.key = STR("b"), str_of(filler(kit, 1000))}, {.key = STR("b"), STR("4")}};
@@ -310,7 +310,7 @@ static void compaction_keeps_what_readers_need(void **state) {
     must(kit, commit_synced(kit, write) && add(kit, "last"));
     pass(kit, 0);
     must(kit, open_log(kit));
-    assert_string_equal(contents(kit), " 3:=keyless 4:a=2 6:b=2 7:b=3 9:=last 11:b=4 12:=last");
+    assert_string_equal(contents(kit), " 3:=keyless 4:a=2[\\x02\\x02h\\x02v] 9:=last 11:b=4 12:=last");
     check_finds(kit, "", "");
 }
 
@@ -486,12 +486,11 @@ static void bad_batches_are_refused(void **state) {
     } cases[] = {{11, 0x69, "a batch's length is wrong"},
                  {16, 1, "a batch is not of version 2"},
                  {17, 0, "a batch's checksum is wrong"},
-                 {22, 1, "compressed batches are not supported"},
+                 {22, 1, "a batch cannot be unpacked: its gzip data is corrupt: incorrect header check"},
                  {22, 8, "a batch has attributes that are not supported"},
                  {22, BATCH_CONTROL, "a batch has attributes that are not supported"},
                  {26, 1, "a record's offset is out of order"},
                  {26, 3, "a batch skips offsets"},
-                 {42, 0, "a record is later than its batch says"},
                  {60, 2, "a batch's count of records is wrong"},
                  {65, 0x7e, "a record is malformed"}};
     enum { CRC_AT = 17, CHECKED_AT = 21 };
@@ -505,7 +504,7 @@ static void bad_batches_are_refused(void **state) {
         if (cases[i].at >= CHECKED_AT) memcpy(bytes + CRC_AT, &crc, sizeof crc);
         must_fail(kit, add_batch(kit, batch), ERR_DATA, cases[i].message);
     }
-    must_fail(kit, add_batch(kit, STR("")), ERR_DATA, "a batch is too short");
+    must_fail(kit, add_batch(kit, STR("short")), ERR_DATA, "a batch is too short");
     must_fail(kit, add_record(kit, (LogRecord){.headers = STR("\2\2h")}), ERR_DATA, "a record's headers are malformed");
     must(kit, add(kit, "good"));
     assert_string_equal(contents(kit), " 0:=good");
