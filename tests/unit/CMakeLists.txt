@@ -16,5 +16,7 @@ target_include_directories(example_functions PRIVATE ${PROJECT_SOURCE_DIR}/inclu
 add_dependencies(user_function_test test_functions)
 target_compile_definitions(user_function_test PRIVATE TEST_LIBRARY="$<TARGET_FILE:test_functions>")
 
-# The Python tests build this one themselves. It is here so that it is linted.
+# The Python tests build these themselves. They are here so that they are linted.
 add_library(faults MODULE EXCLUDE_FROM_ALL ../libraries/faults.c)
+add_library(gate MODULE EXCLUDE_FROM_ALL ../libraries/gate.c)
+target_include_directories(gate PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -13,6 +13,17 @@ bool feed_stems_from(const Feed *feed, const Feed *origin) {
     return feed == origin;
 }
 
+bool refuse_circle(const Plan *plan, const Feed *written, Error *err) {
+    for (size_t i = 0; written && i < plan->source_count; i++) {
+        const PlanTable *table = plan->sources[i]->table;
+        if (table->home && feed_stems_from(reference_of(table)->feed, written))
+            return error_set(err, ERR_UNSUPPORTED,
+                             "a job that reads its own results is not supported: \"%s\" is made from \"%s\"",
+                             excerpt(table->name).text, excerpt(written->name).text);
+    }
+    return true;
+}
+
 static bool has_cut(const Runner *runner, const Cut *cut) {
     BUF_EACH(Cut *, each, &runner->cuts)
         if (*each == cut) return true;
@@ -137,11 +148,23 @@ static bool aim_at_news(Runner *runner) {
 
 void runner_show(Runner *runner) {
     Hub *hub = &runner->database->hub;
+    if (runner->discarded) return; /* its view may be another job's by now */
     if (!runner->shown) database_alert_observers(runner->database);
     runner->shown = true;
     if (!runner->view || runner->shadow) return;
     feed_show(runner->view, &runner->contents);
     hub_alert_all(hub, &runner->view->followers);
+}
+
+/* What a job writes behind another's bar is hidden, so it passes no cut and begins no commit until that is lifted.
+ * One that has a bar of its own waits for nobody. */
+static bool is_barred(const Runner *runner) {
+    bool barred = false;
+    for (size_t i = 0; i < runner->output_count; i++) {
+        if (runner->bars[i]) return false;
+        barred |= runner->outputs[i]->bars.len > 0;
+    }
+    return barred;
 }
 
 bool runner_aim(Runner *runner) {
@@ -153,6 +176,7 @@ bool runner_aim(Runner *runner) {
             return true;
         }
         if (runner->aimed && !runner->shown) runner_show(runner);
+        if (is_barred(runner)) break;
         if (runner->head_is_aim) pop_cut(runner, true);
         if (runner->holding || runner->stale || runner->pausing) break;
         runner->aimed_at = clock_elapsed();

@@ -35,6 +35,7 @@ static void remove_if_orphan(Database *database, Str number) {
     EACH_OBJECT(object, &database->directory) {
         if (object->definition.job == (uint64_t)job) return;
     }
+    database->next_id = MAX(database->next_id, (uint64_t)job + 1); /* in case some of it cannot be removed now */
     job_remove_state(database, (uint64_t)job);
 }
 
@@ -42,8 +43,8 @@ void runners_remove_orphans(Database *database) {
     Arena arena = {0};
     Disk *disk = database->hub.config.disk;
     FileNames folders = {0};
-    disk->list(disk, &arena, arena_printf(&arena, "%s/%s", database->config.folder, data_folder_kind.jobs).data, &folders,
-               &(Error){0});
+    disk->list(disk, &arena, arena_printf(&arena, "%s/%s", database->config.folder, data_folder_kind.jobs).data,
+               &folders, &(Error){0});
     for (size_t i = 0; i < folders.count; i++) remove_if_orphan(database, str_of(folders.items[i]));
     Str prefix = STR("job/"), name = prefix;
     for (const Topic *topic; (topic = log_topic_after(database->hub.log, name));) {

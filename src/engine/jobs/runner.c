@@ -14,6 +14,7 @@ void runner_fail(Runner *runner, const Error *err) {
     binding_tidy_error(runner->binding, runner->failure);
     runner->failure->position = (Span){0};
     if (runner->leaving) return;
+    runner_lift_bars(runner);
     runner_drop_cuts(runner, true);
     database_alert_observers(runner->database);
     if (runner->view) hub_alert_all(hub_of(runner), &runner->view->followers);
@@ -50,6 +51,7 @@ void runner_leave_feeds(Runner *runner) {
 static void free_runner(Runner *runner) {
     Hub *hub = hub_of(runner);
     hub_lock(hub);
+    runner_lift_bars(runner);
     runner_drop_cuts(runner, true);
     runner_leave_feeds(runner);
     hub_forget(hub, &runner->waiter);
@@ -97,6 +99,7 @@ static bool needs_turn(Runner *runner) {
     if (runner_is_halted(runner)) return false;
     if (runner->pausing && !runner->job && (!runner->view || runner->fresh || runner->asleep)) {
         runner->paused = true;
+        runner_lift_bars(runner);
         runner_drop_cuts(runner, true);
         database_alert_observers(runner->database);
         return false;
@@ -221,7 +224,6 @@ Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
     runner->fresh = !steps || !topic_extent(steps, STREAM_STEPS).end;
     database->runner_count++;
     if (planned) connect_inputs(runner);
-    if (!shadow) runner_join_feeds(runner);
     if (!planned) runner_fail(runner, &err);
     hub_alert(hub, &runner->waiter);
     database_alert_observers(database);
@@ -251,18 +253,34 @@ void runner_take_over(Runner *runner, Runner *old) {
     runner_go_on(runner);
 }
 
-/* The old one has no job open, so the new one can have its state. */
+/* The part of a commit that the old one wrote stays hidden until the new one has written the rest. For that it gets
+ * the old one's limits, since a job with a bar must not wait for a cut. */
+static void take_bars_of(Runner *runner, Runner *old) {
+    if (runner->failure || !old->plan) return;
+    for (size_t i = 0; i < old->output_count; i++) {
+        runner->aimed |= old->bars[i] != NULL;
+        runner->bars[i] = old->bars[i];
+        old->bars[i] = NULL;
+    }
+    for (size_t i = 0; runner->aimed && i < old->host.taps.count; i++) {
+        const Tap *tap = &old->host.taps.items[i];
+        memcpy(runner->host.taps.items[i].limit, tap->limit, tap->partition_count * sizeof(int64_t));
+    }
+}
+
+/* The old one has no job open, so the new one can have its state. No cut may come between the two. */
 static void restart(Database *database, Object *object) {
     Arena scratch = {0};
     Runner *old = object->runner;
     Feed *view = object->definition.kind == OBJECT_MATERIALIZED_VIEW ? object->feed : NULL;
     object->runner = runner_new(database, definition_encode(&scratch, &object->definition), view, false);
     arena_free(&scratch);
-    if (!old) return;
     hub_lock(&database->hub);
-    take_cuts_of(object->runner, old);
+    runner_join_feeds(object->runner);
+    if (old) take_bars_of(object->runner, old);
+    if (old) take_cuts_of(object->runner, old);
     hub_unlock(&database->hub);
-    free_runner(old);
+    if (old) free_runner(old);
 }
 
 static bool has_same_uses(const Definition *a, const Definition *b) {

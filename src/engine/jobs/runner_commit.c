@@ -67,11 +67,17 @@ static void set_bars(Runner *runner) {
     }
 }
 
+/* Another job's bar may lie within this one's commit, so it moves back to where that began. */
 void runner_lift_bars(Runner *runner) {
+    Hub *hub = &runner->database->hub;
     for (size_t i = 0; i < runner->output_count; i++) {
+        Feed *feed = runner->outputs[i];
         if (!runner->bars[i]) continue;
-        pointers_remove(&runner->outputs[i]->bars, runner->bars[i]);
-        hub_alert_all(&runner->database->hub, &runner->outputs[i]->followers);
+        pointers_remove(&feed->bars, runner->bars[i]);
+        BUF_EACH(int64_t *, other, &feed->bars)
+            for (uint32_t p = 0; p < feed->partition_count; p++) (*other)[p] = MIN((*other)[p], runner->bars[i][p]);
+        hub_alert_all(hub, &feed->followers);
+        BUF_EACH(Runner *, writer, &feed->writers) hub_alert(hub, &(*writer)->waiter);
         free(runner->bars[i]);
         runner->bars[i] = NULL;
     }

@@ -171,7 +171,7 @@ static void take_stock(Runner *runner) {
     bool idle = true;
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
         idle &= !reader->plan->watermark || MIN(reader_watermark(reader), reader->dry_watermark) == TIME_END;
-    if (runner->view && !runner->shadow) runner->view->idle = idle;
+    if (runner->view && !runner->shadow && !runner->discarded) runner->view->idle = idle;
     runner->due = MIN(runner->due, sleep_due(runner));
     runner->due =
         MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
@@ -259,8 +259,8 @@ static bool halt(Runner *runner, bool winds_up, Error *err) {
     runner->finished = finished;
     runner->paused = paused;
     runner->asleep = false;
-    if (runner->view && !runner->shadow) runner->view->idle = false;
-    runner_lift_bars(runner);
+    if (runner->view && !runner->shadow && !runner->discarded) runner->view->idle = false;
+    if (!runner->leaving) runner_lift_bars(runner); /* else they go to its successor, or go when it is freed */
     if (!runner->stale && !runner->leaving) runner_drop_cuts(runner, true);
     database_alert_observers(runner->database);
     return ok;

@@ -52,18 +52,6 @@ bool create_routine(Command *command, Error *err) {
     return true;
 }
 
-/* `written` is a feed that the plan is to write. Cuts could not pass around a circle. */
-static bool refuse_circle(const Plan *plan, const Feed *written, Error *err) {
-    for (size_t i = 0; written && i < plan->source_count; i++) {
-        const PlanTable *table = plan->sources[i]->table;
-        if (table->home && feed_stems_from(reference_of(table)->feed, written))
-            return error_set(err, ERR_UNSUPPORTED,
-                             "a job that reads its own results is not supported: \"%s\" is made from \"%s\"",
-                             excerpt(table->name).text, excerpt(written->name).text);
-    }
-    return true;
-}
-
 static bool describe_job(Command *command, const Plan *plan, const Feed *view, const Settings *options,
                          Definition *definition, Error *err) {
     Hub *hub = &command->database->hub;

@@ -1,28 +1,13 @@
 /* define_table.c: CREATE TABLE and ALTER TABLE. A table is stored as the SQL that would make it as it now is.
  * Its topic's records are never rewritten, so each version must be able to read those of all before it. */
 #include "connector/topic.h"
+#include "engine/catalog/stored_table.h"
 #include "engine/catalog/table_check.h"
 #include "engine/jobs/runner.h"
-#include "engine/same_script.h"
 #include "engine/statements/command.h"
 #include "plan/alter_table.h"
 #include "plan/bind.h"
 #include "plan/settings.h"
-#include "sql/parser.h"
-#include "sql/write_table.h"
-
-static Statement *parse_stored(Arena *arena, Str sql) {
-    Script script;
-    bool parsed = sql_parse_script(arena, sql, &script, &(Error){0});
-    assert(parsed && script.count == 1);
-    return script.statements;
-}
-
-static Str table_sql(Arena *arena, Str name, const AstTableDefinition *columns, const Settings *settings) {
-    Buf sql = {.arena = arena};
-    sql_write_table(name, columns, settings, (Str){0}, &sql);
-    return buf_str(&sql);
-}
 
 static const AstColumn *find_stored_column(const AstTableDefinition *table, Str name) {
     for (const AstColumn *column = table->columns; column < table->columns + table->column_count; column++)
@@ -82,7 +67,7 @@ static bool may_follow(const Command *command, const Object *old, const CatalogE
     const Definition *was = &old->definition;
     if (!keeps_its_kind(old, entry->table, err)) return false;
     for (size_t i = 0; was->has_topic && i < was->revision_count; i++) {
-        const Statement *earlier = parse_stored(&command->binding->arena, was->revisions[i].sql);
+        const Statement *earlier = table_parse_stored(&command->binding->arena, was->revisions[i].sql);
         if (!reads_records_of(&entry->definition, &earlier->table, err)) return false;
         for (const char *const *key = (const char *const[]){"format", "changelog", NULL}; *key; key++) {
             const Setting *before = settings_find(&earlier->settings, *key),
@@ -116,37 +101,21 @@ static bool set_topic(Command *command, const PlanTable *table, Definition *defi
     return true;
 }
 
-/* Jobs take the options that leave their results so far as they are. */
-static Str with_free_options(Arena *arena, Str frozen, const Settings *current) {
-    Statement *table = parse_stored(arena, frozen);
-    Settings merged = {0};
-    for (size_t i = 0; i < table->settings.count; i++)
-        if (!option_is_free(table->settings.items[i].key))
-            ARENA_PUSH(arena, merged.items, merged.count, table->settings.items[i]);
-    for (size_t i = 0; i < current->count; i++)
-        if (option_is_free(current->items[i].key)) ARENA_PUSH(arena, merged.items, merged.count, current->items[i]);
-    bool is_same = merged.count == table->settings.count;
-    for (size_t i = 0; is_same && i < merged.count; i++) {
-        const Setting *before = settings_find(&table->settings, arena_str(arena, merged.items[i].key).data);
-        is_same = before && str_equal(before->value, merged.items[i].value);
-    }
-    return is_same ? frozen : table_sql(arena, table->name.items[0].text, &table->table, &merged);
-}
-
 static void tell_jobs(Command *command, const Definition *table, const Statement *now) {
     Arena *arena = &command->binding->arena;
     Str columns = table_sql(arena, table->name, &now->table, &(Settings){0});
     EACH_OBJECT(object, &command->database->directory) {
         const ObjectUse *use = definition_use_of(&object->definition, table->id);
         if (!use || !kind_has_job(object->definition.kind)) continue;
-        if (!str_equal(columns, table_sql(arena, table->name, &parse_stored(arena, use->text)->table, &(Settings){0})))
+        if (!str_equal(columns,
+                       table_sql(arena, table->name, &table_parse_stored(arena, use->text)->table, &(Settings){0})))
             session_notice(command->session, false,
                            "The %s \"%s\" keeps the table's columns as they were when it was made.",
                            object_kind_name(object->definition.kind), excerpt(object->definition.name).text);
         Definition changed = object->definition;
         changed.uses = arena_copy(arena, changed.uses, changed.use_count * sizeof(ObjectUse));
         Str *text = &changed.uses[use - object->definition.uses].text;
-        *text = with_free_options(arena, use->text, &now->settings);
+        *text = table_with_free_options(arena, use->text, table->sql);
         if (!str_equal(*text, use->text)) amendment_put(&command->amendment, &changed);
     }
 }
@@ -183,7 +152,7 @@ static bool inherit_options(Command *command, Statement *table, Error *err) {
         return error_at(err, ERR_TYPE, table->table.like.position,
                         "LIKE needs a table of your own, and \"%s\" is not one", excerpt(base->use.name).text);
     PlanTable *raw = arena_copy(arena, base->entry->table, sizeof *raw);
-    raw->settings = parse_stored(arena, base->use.text)->settings;
+    raw->settings = table_parse_stored(arena, base->use.text)->settings;
     base->entry->table = raw;
     if (!planner_inherit(command->binding->planner, table, err)) return false;
     ((Reference *)base)->use.id = 0; /* the new table does not depend on it */
@@ -218,7 +187,7 @@ bool alter_table(Command *command, Error *err) {
     if (!command_find(command, AST_OBJECT_TABLE, &object, err)) return false;
     if (!object) return true;
     Definition definition = object->definition;
-    Statement *table = parse_stored(&binding->arena, definition.sql);
+    Statement *table = table_parse_stored(&binding->arena, definition.sql);
     if (!table_alter(&binding->arena, command->statement, &table->table, &table->settings, err)) return false;
     Str altered = table_sql(&binding->arena, definition.name, &table->table, &table->settings);
     definition.trusted = command->session->who.login == LOGIN_OPERATOR;
