@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#include "engine/folder.h"
+
 enum { USUAL_CRASHES = 400, MOST_RUNS = 2000 };
 
 static const char *const queries[] = {
