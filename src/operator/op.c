@@ -35,6 +35,7 @@ static void run_lane(void *context, size_t index, size_t worker) {
     ArenaMark mark = arena_mark(&scratch);
     lane->worker = worker;
     lane->input = 0;
+    lane->lacks_time = false;
     lane->error.code = ERR_NONE;
     lane->error.message[0] = lane->error.hint[0] = 0;
     lane->eval = (Eval){.arena = &scratch, .now = runtime->now, .random = hash_mix(runtime->random + index)};
