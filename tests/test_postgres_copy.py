@@ -48,6 +48,7 @@ def test_a_saved_file_gives_the_clean_rows_however_it_is_cut(client, table, load
         (CLEAN + b"\\.\n3,z\n", "CSV HEADER", "line 6", "after \\."),
         (CLEAN + b",z\n", "CSV HEADER", "line 5, column a", "NULL"),
         (CLEAN, "CSV", "line 1, column a", "add the option HEADER"),
+        (b"Sales,\n" + CLEAN, "CSV HEADER", "line 2, column a", "remove the lines above it"),
         (CLEAN, "", "line 1", "add the option FORMAT csv"),
         (b"a;b\n1;x\n", "CSV HEADER", "line 2", "DELIMITER ';'"),
         (b"b,a\n1,2\n", "CSV HEADER", "line 1", "the file's order"),

@@ -195,3 +195,46 @@ def test_an_insert_that_is_run_many_times_stores_and_refuses_what_its_first_run_
     db.connection.execute("ALTER TABLE t DROP COLUMN rest, ADD COLUMN more STRING")
     db.connection.execute(sql, good[0], prepare=True)
     assert sorted(db.bag("SELECT * FROM t").values()) == [4, 5]
+
+
+def test_an_expression_that_fails_ends_a_query_and_leaves_no_row_out(db):
+    db.sell(("a", 1, 0), ("b", 0, 1))
+    for sql in ("SELECT 1 / 0", "SELECT 10 / amount FROM sales", "SELECT 10 / total FROM totals") * 20:
+        db.refuses(sql, "division by zero")
+
+
+def test_an_error_outside_begin_tells_of_rows_that_were_committed_early(db):
+    insert = "INSERT INTO sales VALUES ('a', 1, '2026-03-02 08:00:00')"
+    db.refuses(f"{insert}; SELECT 1 / 0", "division by zero")
+    db(f"{insert}; SELECT * FROM totals")
+    db.refuses("SELECT 1 / 0", "division by zero")
+    assert (db.notices, db.one("SELECT COUNT(*) FROM sales")) == ([], 1)
+    for commits in ("SELECT * FROM totals", "CREATE TABLE other (a INT)"):
+        db.refuses(f"{insert}; {commits}; {insert}; SELECT 1 / 0", "division by zero")
+        assert "committed early" in db.notices.pop()
+    assert db.one("SELECT COUNT(*) FROM sales") == 3
+
+
+def test_what_would_have_no_effect_is_refused(db):
+    db("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)")
+    db.refuses("INSERT OVERWRITE t VALUES (2)", "INSERT OVERWRITE is not supported on a topic")
+    assert db("SELECT * FROM t") == [(1,)]
+    latest = "WITH ('scan.startup.mode' = 'latest-offset')"
+    db.refuses(f"CREATE MATERIALIZED VIEW v {latest} AS SELECT * FROM totals", "this view reads none")
+
+
+def test_a_view_that_will_not_follow_a_change_or_the_clock_says_so(db):
+    db("CREATE VIEW big AS SELECT * FROM sales WHERE amount > 1; CREATE MATERIALIZED VIEW v AS SELECT * FROM big")
+    assert db.notices == []
+    db("CREATE OR REPLACE VIEW big AS SELECT * FROM sales WHERE amount > 2")
+    assert db.notices == ['The materialized view "v" keeps the view "big" as it was when it was made.']
+    db("CREATE MATERIALIZED VIEW recent AS SELECT COUNT(*) FROM sales WHERE ts > NOW() - INTERVAL '1' HOUR")
+    assert "rows will not leave the view" in db.notices[-1]
+
+
+def test_a_views_column_does_not_hide_those_of_a_subscription(db):
+    db("CREATE MATERIALIZED VIEW v AS SELECT shop AS _op, amount AS _position FROM sales")
+    db.sell(("a", 1, 0))
+    cursor = db.connection.execute("DECLARE c CURSOR WITH HOLD FOR SUBSCRIBE v").connection.execute("FETCH 1 c")
+    assert [column.name for column in cursor.description] == ["_position", "_op", "_op0", "_position0"]
+    assert cursor.fetchone()[1:] == ("+I", "a", 1)

@@ -86,7 +86,7 @@ void run_free(Run *run);   /* at any time; it cancels */
 /* Transactions. session_begin only says that the client has asked for one, so is warned of an early commit. */
 void session_begin(Session *session);
 Run *session_commit(Session *session); /* done once the rows are synced; NULL if none were held */
-/* Drops the held rows. Fails, though it ends the transaction, if some of one that was begun were committed early. */
+/* Drops the held rows. Fails, though it ends the transaction, if some were committed early. */
 bool session_rollback(Session *session, Error *err);
 
 /* Inserts rows that the caller has decoded, as COPY does. */

@@ -143,6 +143,10 @@ bool plan_insert(Planning *planning, const Statement *insert, Plan *plan, Error 
     if (!plan->sink || !fix_partition(planning, entry, insert, &targets, err) ||
         !find_targets(planning->arena, entry, &insert->columns, &targets, err))
         return false;
+    if (insert->overwrite && plan->sink->home) {
+        error_at(err, ERR_UNSUPPORTED, insert->name.position, "INSERT OVERWRITE is not supported on a topic");
+        return error_hint(err, "Its records are never rewritten. Drop the table and make it again, or give it a key.");
+    }
     if (insert->overwrite && insert->partition.count)
         plan->sink = with_overwritten(planning->arena, plan->sink, &targets);
     PlanNode *rows = plan_rows(planning, insert->query, targets.row, err);

@@ -4,6 +4,7 @@
 #include "engine/jobs/starts.h"
 #include "engine/statements/command.h"
 #include "plan/bind.h"
+#include "plan/changes/volatile.h"
 
 static bool uses_itself(const Command *command, const Definition *definition, Error *err) {
     if (!definition_use_of(definition, definition->id)) return false;
@@ -23,6 +24,16 @@ static bool begin_named(Command *command, ObjectKind kind, const Object **old, D
     return command_new_name(command, &name, err) && command_begin_create(command, kind, name, old, definition, err);
 }
 
+static void tell_jobs(const Command *command, const Definition *replaced) {
+    EACH_OBJECT(object, &command->database->directory) {
+        const Definition *job = &object->definition;
+        if (!kind_has_job(job->kind) || !definition_use_of(job, replaced->id)) continue;
+        session_notice(command->session, false, "The %s \"%s\" keeps the %s \"%s\" as it was when it was made.",
+                       object_kind_name(job->kind), excerpt(job->name).text, object_kind_name(replaced->kind),
+                       excerpt(replaced->name).text);
+    }
+}
+
 bool create_view(Command *command, Error *err) {
     const Object *old;
     Definition definition;
@@ -31,6 +42,7 @@ bool create_view(Command *command, Error *err) {
     if (!planner_view_row(command->binding->planner, command->statement, err) ||
         !finish_definition(command, &definition, err))
         return false;
+    if (old) tell_jobs(command, &definition);
     command_put(command, &definition);
     return true;
 }
@@ -48,13 +60,23 @@ bool create_routine(Command *command, Error *err) {
     if (!planner_take(command->binding->planner, command->statement, &(Planned){0}, err) ||
         !finish_definition(command, &definition, err))
         return false;
+    if (old) tell_jobs(command, &definition);
     command_put(command, &definition);
     return true;
+}
+
+/* A view of views always starts from their rows. */
+static bool check_start_applies(const Plan *plan, const Settings *options, Error *err) {
+    if (!options || !settings_find(options, "scan.startup.mode")) return true;
+    for (size_t i = 0; i < plan->source_count; i++)
+        if (plan->sources[i]->table->home && !plan->sources[i]->table->view) return true;
+    return error_set(err, ERR_USAGE, "'scan.startup.mode' needs a table over a topic, and this view reads none");
 }
 
 static bool describe_job(Command *command, const Plan *plan, const Feed *view, const Settings *options,
                          Definition *definition, Error *err) {
     Hub *hub = &command->database->hub;
+    if (!check_start_applies(plan, options, err)) return false;
     definition->job = amendment_new_id(&command->amendment);
     definition->settings = command->session->settings.given;
     hub_lock(hub);
@@ -75,6 +97,13 @@ static bool check_topic_is_free(const Command *command, Str name, Error *err) {
                                  excerpt(name).text);
 }
 
+static bool filters_by_clock(const PlanNode *node) {
+    const Expr *call = node->kind == PLAN_FILTER ? volatile_call(node->condition, NULL) : NULL;
+    bool found = call && type_is_temporal(call->type);
+    for (size_t i = 0; !found && i < node->input_count; i++) found = filters_by_clock(node->inputs[i]);
+    return found;
+}
+
 bool create_materialized_view(Command *command, Error *err) {
     Binding *binding = command->binding;
     const Statement *statement = command->statement;
@@ -87,6 +116,10 @@ bool create_materialized_view(Command *command, Error *err) {
     const Plan *plan = view_options_read(&statement->settings, &options, err) ? binding_plan_view(binding, err) : NULL;
     if (!plan || !describe_job(command, plan, old ? old->feed : NULL, &statement->settings, &definition, err))
         return false;
+    if (filters_by_clock(plan->root))
+        session_notice(command->session, true,
+                       "A condition on the clock is tested once, as each row is read, so rows will not leave the view "
+                       "as time passes. Put it in the SELECT that reads the view instead.");
     definition.shape = shape_encode(&binding->arena, plan);
     if (old) {
         Replacement replacement = {

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "engine/statements/vantage.h"
+#include "plan/name_index.h"
 #include "plan/parameters.h"
 
 enum { READ_BYTES = 128 << 10 };
@@ -29,7 +30,9 @@ const Type *changes_row(Arena *arena, const Type *row, bool with_position) {
     fields[0] = (Field){STR("_position"), &type_bigint};
     fields[1] = (Field){change_op_column, &type_string};
     memcpy(fields + 2, row->fields, row->field_count * sizeof(Field));
-    return type_row(arena, fields + !with_position, row->field_count + 1 + with_position);
+    size_t count = row->field_count + 1 + with_position;
+    names_make_unique(arena, fields + !with_position, count);
+    return type_row(arena, fields + !with_position, count);
 }
 
 Batch changes_as_rows(Arena *arena, const Batch *rows, const ChangeOp ops[], const Column *positions) {

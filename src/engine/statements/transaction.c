@@ -42,7 +42,7 @@ bool session_commit_early(Session *session, const Feed *feed, Error *err) {
 }
 
 bool session_rollback(Session *session, Error *err) {
-    bool is_too_late = session->in_transaction && session->committed_early;
+    bool is_too_late = session->committed_early;
     staged_clear(&session->held);
     session->in_transaction = session->committed_early = false;
     if (!is_too_late) return true;

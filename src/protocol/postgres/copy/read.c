@@ -64,8 +64,10 @@ static bool load_batch(PgCopyIn *reader, uint64_t last_line) {
 
 static bool fail_in_column(PgCopyIn *reader, size_t column) {
     Str name = reader->row->fields[column].name;
-    if (!reader->rows && !reader->copy->header && str_equal_nocase(reader->fields[column].text, name))
-        error_hint(&reader->failure->error, "If the first line names the columns, add the option HEADER.");
+    if (!reader->rows && str_equal_nocase(reader->fields[column].text, name))
+        error_hint(&reader->failure->error, reader->copy->header
+                                                ? "If this line names the columns, remove the lines above it."
+                                                : "If the first line names the columns, add the option HEADER.");
     return pg_fail_context(reader->failure, "COPY %s, line %llu, column %s", table_of(reader).text,
                            (unsigned long long)reader->line, excerpt(name).text);
 }
