@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/utf8.h"
+#include "column/array_text.h"
 #include "column/interval_text.h"
 #include "column/time_text.h"
 #include "column/value_text.h"
@@ -207,6 +208,8 @@ static void report(Cast *cast, const Column *from, size_t row, const Type *to, N
         error_set(cast->err, ERR_RANGE, "%s%s%s is out of range for %s", quote, value.text, quote, type_name(to).text);
     if (status == NUMBER_MALFORMED && type_is_temporal(to))
         error_hint(cast->err, "Write times as in '2026-03-02 08:00:00', or give TO_DATE or TO_TIMESTAMP a pattern.");
+    else if (to->kind == TYPE_ARRAY)
+        error_hint(cast->err, "Write an array of one dimension, as in '{1,2}' or ARRAY[1, 2].");
     else if (cast->mode == CAST_EXPLICIT)
         error_hint(cast->err, "TRY_CAST gives NULL instead.");
 }
@@ -294,9 +297,29 @@ static void convert_lists(Cast *cast, const Column *from, Column *out, uint8_t *
     }
 }
 
+/* From STRING to ARRAY<STRING>, on the way to `to`. */
+static Column split_arrays(Cast *cast, const Column *from, const Type *to, uint8_t **failures) {
+    Column lists = column_empty(cast->arena, type_array(cast->arena, &type_string), from->len);
+    for (size_t i = 0; i < from->len; i++) {
+        size_t start = lists.children[0].len;
+        if (column_valid(from, i) &&
+            array_text_split(cast->arena, column_str(from)[i], lists.children) != ARRAY_TEXT_OK) {
+            report(cast, from, i, to, NUMBER_MALFORMED);
+            mark(cast->arena, failures, from->len, i);
+        }
+        column_append_list(cast->arena, &lists, start);
+    }
+    lists.nulls = from->nulls;
+    return lists;
+}
+
 /* The result is a view, which may share its NULL mask and its values with `from`. */
 static Column convert(Cast *cast, const Column *from, const Type *to, uint8_t **failures) {
     if (from->type->kind == TYPE_NULL) return column_of_nulls(cast->arena, to, from->len);
+    if (from->type->kind == TYPE_STRING && to->kind == TYPE_ARRAY) {
+        Column lists = split_arrays(cast, from, to, failures);
+        return convert(cast, &lists, to, failures);
+    }
     Column out = {.type = to, .len = from->len, .data = from->data};
     if (to->kind == TYPE_ROW) {
         out.children = ARENA_RAW(cast->arena, Column, to->field_count);

@@ -50,6 +50,13 @@ static bool may_cast_time(const Type *from, const Type *to, CastMode mode) {
     return type_is_timestamp(from) && mode >= CAST_ASSIGN;
 }
 
+/* An array that text such as '{1,2}' can stand for. */
+static bool is_plain_array(const Type *type) {
+    if (type->kind != TYPE_ARRAY) return false;
+    const Type *element = type->fields[0].type;
+    return !type_is_nested(element) && element->kind != TYPE_BYTES;
+}
+
 static bool may_cast(const Type *from, const Type *to, CastMode mode) {
     if (from->kind == TYPE_NULL) return true;
     if (from->kind == to->kind) {
@@ -62,7 +69,9 @@ static bool may_cast(const Type *from, const Type *to, CastMode mode) {
     if (type_is_temporal(from) && type_is_temporal(to)) return may_cast_time(from, to, mode);
     if (mode < CAST_EXPLICIT) return false;
     if (to->kind == TYPE_STRING) return true;
-    if (from->kind == TYPE_STRING) return to->kind >= TYPE_BOOLEAN && to->kind <= TYPE_INTERVAL_MONTH;
+    if (from->kind == TYPE_STRING)
+        return (to->kind >= TYPE_BOOLEAN && to->kind <= TYPE_INTERVAL_MONTH) ||
+               (is_plain_array(to) && to->fields[0].type->kind != TYPE_NULL);
     return (from->kind == TYPE_BOOLEAN && type_is_number(to)) || (type_is_number(from) && to->kind == TYPE_BOOLEAN);
 }
 
@@ -106,7 +115,8 @@ static Expr *cast_literal(const ExprContext *context, const Expr *literal, const
 }
 
 static bool may_be_quoted(const Type *type) {
-    return type_is_number(type) || type_is_temporal(type) || type_is_interval(type) || type->kind == TYPE_BOOLEAN;
+    return type_is_number(type) || type_is_temporal(type) || type_is_interval(type) || type->kind == TYPE_BOOLEAN ||
+           is_plain_array(type);
 }
 
 bool literal_is_quoted(const Expr *expr) {
@@ -119,6 +129,8 @@ Expr *literal_read_as(const ExprContext *context, const Expr *literal, const Typ
         refuse_cast(literal->type, like, CAST_IMPLICIT, literal->position, err);
         return NULL;
     }
+    if (like->kind == TYPE_ARRAY && like->fields[0].type->kind == TYPE_NULL)
+        like = type_array(context->arena, &type_string);
     Str text;
     if (!expr_literal_str(literal, &text)) {
         Expr *null = expr_null(context->arena, like, literal->position);

@@ -25,9 +25,12 @@ static bool become_in(const ExprContext *context, Expr *call, Error *err) {
     Range range = *column_range(array);
     Expr **args = ARENA_RAW(context->arena, Expr *, range.len + 1);
     args[0] = call->args[0];
-    for (size_t i = 0; i < range.len; i++)
-        args[i + 1] = expr_literal(context->arena, column_slice(context->arena, array->children, range.start + i, 1),
-                                   call->args[1]->position);
+    Span position = call->args[1]->position;
+    for (size_t i = 0; i < range.len; i++) {
+        Column element = column_slice(context->arena, array->children, range.start + i, 1);
+        args[i + 1] = column_is_null(&element, 0) ? expr_null(context->arena, &type_null, position)
+                                                  : expr_literal(context->arena, element, position);
+    }
     const Expr *in = expr_call(context, STR("in"), args, range.len + 1, call->position, err);
     if (in) *call = *in;
     return in != NULL;

@@ -22,6 +22,7 @@ extern const Function json_write_functions[];
 extern const Function time_functions[];
 extern const Function time_arithmetic_functions[];
 extern const Function time_conversion_functions[];
+extern const Function postgres_time_functions[];
 
 const FunctionFamily function_families[] = {
     {"Comparison", comparison_functions},
@@ -45,5 +46,6 @@ const FunctionFamily function_families[] = {
     {"Dates and times", time_functions},
     {"Time arithmetic", time_arithmetic_functions},
     {"Time conversion", time_conversion_functions},
+    {"Times as in PostgreSQL", postgres_time_functions},
     {0},
 };

@@ -6,7 +6,7 @@
 #include "function/decimal.h"
 #include "function/function.h"
 
-typedef enum { TO_NEAREST, TO_ZERO, DOWN, UP } Direction;
+typedef enum { TO_NEAREST, TO_ZERO, DOWN, UP, TO_EVEN } Direction;
 
 enum { MAX_PLACES = 400 }; /* past every digit of every number, on either side of the point */
 
@@ -28,6 +28,7 @@ static Int128 drop_digits(Int128 value, int count, Direction direction) {
 static double round_floating(double value, int places, Direction direction) {
     if (direction == DOWN) return floor(value);
     if (direction == UP) return ceil(value);
+    if (direction == TO_EVEN) return rint(value) + 0.0;
     if (!isfinite(value)) return value;
     if (places == 0) return (direction == TO_ZERO ? trunc(value) : round(value)) + 0.0; /* never -0.0 */
     Shortest shown = shortest_f64(value);
@@ -103,6 +104,14 @@ const Function rounding_functions[] = {
      .usage = "ROUND(a [, places])",
      .help = "Rounds half away from zero. Negative places round to tens, hundreds and so on.",
      .example = {"ROUND(12.345, 2)", "12.35"}},
+    {.name = "rint",
+     .args = {ARG_DOUBLE},
+     .bind = bind_rounding,
+     .kernel = round_kernel,
+     .variant = TO_EVEN,
+     .usage = "RINT(a)",
+     .help = "The nearest whole DOUBLE, and of two the even one.",
+     .example = {"RINT(2.5)", "2.0"}},
     {.name = "truncate|trunc",
      TO_PLACES,
      .variant = TO_ZERO,

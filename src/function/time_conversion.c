@@ -46,6 +46,29 @@ static bool bind_simple_pattern(const ExprContext *context, Expr *call, Error *e
     return bind_setup(context, call, (Setup){.compile = time_pattern_new_simple}, err);
 }
 
+static bool holds(Str text, const char *part) { return text.len && memmem(text.data, text.len, part, strlen(part)); }
+
+/* PostgreSQL's functions of the same names take patterns that Java's would read as another day, or as none. */
+static bool check_not_postgres(const Expr *call, Error *err) {
+    Str text;
+    if (call->arg_count < 2 || !expr_literal_str(call->args[1], &text)) return true;
+    bool day_of_year = holds(text, "DD") && (holds(text, "M") || holds(text, "mm")) && !holds(text, "DDD");
+    bool minutes =
+        holds(text, "yy") && holds(text, "mm") && !holds(text, "M") && !holds(text, "H") && !holds(text, "h");
+    if (!day_of_year && !minutes) return true;
+    error_at(err, ERR_DATA, call->args[1]->position, "time pattern \"%s\": %s", excerpt(text).text,
+             day_of_year ? "DD is the day of the year" : "mm is the minute");
+    return error_hint(err, "Patterns for reading are Java's, not PostgreSQL's. Write yyyy-MM-dd HH:mm:ss.");
+}
+
+static bool bind_reading(const ExprContext *context, Expr *call, Error *err) {
+    return check_not_postgres(call, err) && bind_pattern(context, call, err);
+}
+
+static bool bind_simple_reading(const ExprContext *context, Expr *call, Error *err) {
+    return check_not_postgres(call, err) && bind_simple_pattern(context, call, err);
+}
+
 static bool bind_zones(const ExprContext *context, Expr *call, Error *err) {
     return bind_setup(context, call, (Setup){0}, err);
 }
@@ -247,7 +270,7 @@ const Function time_conversion_functions[] = {
      .optional = 1,
      .result = &type_date,
      .kernel = to_date_kernel,
-     .bind = bind_simple_pattern,
+     .bind = bind_simple_reading,
      .usage = "TO_DATE(text[, pattern])",
      .help = "Reads a date; NULL when the text is not one.",
      .example = {"TO_DATE('02/03/2026', 'dd/MM/yyyy')", "2026-03-02"}},
@@ -263,7 +286,7 @@ const Function time_conversion_functions[] = {
      .optional = 1,
      .result = &type_timestamp,
      .kernel = to_timestamp_kernel,
-     .bind = bind_pattern,
+     .bind = bind_reading,
      .usage = "TO_TIMESTAMP(text[, pattern])",
      .help = "Reads a TIMESTAMP(3) as it is written, without any offset; NULL when the text is not one.",
      .example = {"TO_TIMESTAMP('20260302 0800', 'yyyyMMdd HHmm')", "2026-03-02 08:00:00.000"}},
@@ -280,7 +303,7 @@ const Function time_conversion_functions[] = {
      .optional = 2,
      .result = &type_timestamp_ltz,
      .kernel = to_timestamp_kernel,
-     .bind = bind_pattern,
+     .bind = bind_reading,
      .usage = "TO_TIMESTAMP_LTZ(text[, pattern[, zone]])",
      .help = "Reads a moment, by the text's own offset, or else in the zone, which is UTC unless given.",
      .example = {"TO_TIMESTAMP_LTZ('2026-03-02 17:00', 'yyyy-MM-dd HH:mm', 'Asia/Tokyo')", "2026-03-02 08:00:00.000"}},

@@ -90,7 +90,7 @@ static const Type *cast_type(Arena *arena, const AstExpr *cast, const Expr *valu
     IntervalAmount amount = {0};
     if (cast->type->kind == TYPE_INTERVAL && quoted && interval_read_any(text, &amount) && !amount.has_micros)
         return &type_interval_month;
-    if (!cast->value) return cast->type;
+    if (!cast->value || type_is_integer(cast->type)) return cast->type;
     const Expr *number = quoted ? expr_number(arena, str_trim(text), value->position, &(Error){0}) : value;
     bool exact = number && type_is_number(number->type) && !type_is_floating(number->type);
     return exact ? type_as_decimal(arena, number->type) : cast->type;
@@ -98,6 +98,10 @@ static const Type *cast_type(Arena *arena, const AstExpr *cast, const Expr *valu
 
 static Expr *bind_cast(const Binder *binder, const AstExpr *ast, Error *err) {
     Expr *value = bind_expr(binder, ast->args.items[0], err);
+    if (value && ast->value && type_is_integer(ast->type) && type_is_number(value->type) &&
+        !type_is_integer(value->type))
+        value = expr_call(binder->context, type_is_floating(value->type) ? STR("rint") : STR("round"), &value, 1,
+                          ast->position, err);
     if (!value) return NULL;
     CastMode mode = ast->kind == AST_TRY_CAST ? CAST_TRY : CAST_EXPLICIT;
     return expr_cast(binder->context, value, cast_type(binder->context->arena, ast, value), mode, ast->position, err);

@@ -57,7 +57,7 @@ typedef enum {
     AST_STAR,      /* path, empty for a bare star: only as a select item or a call's argument, as in COUNT(*) */
     AST_FIELD,     /* args[0].text, where args[0] is not a name */
     AST_CALL,      /* text(args), with `call`. Operators and special syntax are named as in function/function.h */
-    AST_CAST,      /* args[0] to type; also ::. With value, for ::numeric, an exact number keeps its own digits */
+    AST_CAST,      /* args[0] to type; also ::. With value, ::numeric keeps exact digits and ::int rounds */
     AST_TRY_CAST,
     AST_SUBQUERY,    /* query: a scalar subquery */
     AST_EXISTS,      /* query */

@@ -49,6 +49,8 @@ AstExprs parse_exprs(Parser *p);
 void skip_pg_catalog(Parser *p);
 AstExpr *parse_cast_suffix(Parser *p, AstExpr *value, Span start); /* after :: */
 AstExpr *parse_regex_match(Parser *p, AstExpr *text, Span start);  /* NULL when none comes next */
+void refuse_postgres_operator(Parser *p);
+void rewrite_percentile_cont(Parser *p, AstExpr *call);
 
 /* parse_primary.c */
 AstExpr *parse_primary(Parser *p);

@@ -124,5 +124,6 @@ AstExpr *parse_call(Parser *p) {
         expect_list_end(p, ")");
     }
     parse_call_suffix(p, &call->call);
+    rewrite_percentile_cont(p, call);
     return finish_expr(p, call);
 }

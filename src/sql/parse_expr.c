@@ -11,6 +11,7 @@ typedef enum {
     LEVEL_PREDICATE, /* BETWEEN, IN, LIKE */
     LEVEL_SUM,
     LEVEL_PRODUCT,
+    LEVEL_ZONE, /* AT TIME ZONE */
     LEVEL_SIGN,
 } Level;
 
@@ -166,6 +167,8 @@ static AstExpr *parse_connective(Parser *p, Level level, AstExpr *left, Span sta
 /* NULL when no operator follows that binds at least so tightly. */
 static AstExpr *parse_infix(Parser *p, Level least, AstExpr *left, Span start) {
     AstExpr *expr = parse_operator(p, least, left, start);
+    if (!expr && least <= LEVEL_ZONE && ahead_is(p, 0, "AT TIME") && consume(p, "AT TIME ZONE"))
+        expr = new_call(p, "timezone", start, parse_level(p, LEVEL_SIGN), left);
     if (!expr && least <= LEVEL_PREDICATE) expr = parse_predicate(p, left, start);
     if (!expr && least <= LEVEL_IS && consume(p, "IS")) expr = parse_is(p, left, start);
     if (!expr && least <= LEVEL_AND) expr = parse_connective(p, LEVEL_AND, left, start);
@@ -186,7 +189,7 @@ static AstExpr *parse_postfix(Parser *p, AstExpr *left, Span start) {
         push_expr(p, &field->args, left);
         return finish_expr(p, field);
     }
-    refuse_any(p, "AT TIME ZONE|COLLATE");
+    refuse_postgres_operator(p);
     return NULL;
 }
 

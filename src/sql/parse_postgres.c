@@ -1,4 +1,4 @@
-/* parse_postgres.c: the parts of an expression that only PostgreSQL has: ::, ~ and the schema pg_catalog. */
+/* parse_postgres.c: the parts of an expression that only PostgreSQL has: ::, ~, the schema pg_catalog and others. */
 #include "sql/grammar.h"
 
 enum { OPEN_SCALE = 18 }; /* of a NUMERIC whose value brings no scale of its own */
@@ -19,7 +19,33 @@ AstExpr *parse_cast_suffix(Parser *p, AstExpr *value, Span start) {
     }
     if (bare && value->kind == AST_STRING && str_starts_with(value->text, STR("\\x")) && consume(p, "BYTEA"))
         return new_bytes(p, str_from(value->text, 2), value->position);
-    return new_cast(p, value, parse_type(p, NULL), start);
+    AstExpr *cast = new_cast(p, value, parse_type(p, NULL), start);
+    cast->value = type_is_integer(cast->type);
+    return cast;
+}
+
+void refuse_postgres_operator(Parser *p) {
+    refuse_any(p, "COLLATE|ISNULL|NOTNULL");
+    if (ahead_is(p, 0, "- >"))
+        fail_with_hint(p, ERR_UNSUPPORTED, here(p), "the operators -> and ->> are not supported",
+                       "Write JSON_VALUE(text, '$.name'), or JSON_QUERY for an object or an array.");
+    if (ahead_is(p, 0, "^"))
+        fail_with_hint(p, ERR_UNSUPPORTED, here(p), "the operator ^ is not supported", "Write POWER(a, b).");
+}
+
+/* PERCENTILE_CONT(fraction) WITHIN GROUP (ORDER BY value) is PERCENTILE(value, fraction). */
+void rewrite_percentile_cont(Parser *p, AstExpr *call) {
+    if (!str_equal_nocase(call->text, STR("percentile_cont"))) return;
+    AstOrder order = call->call.order;
+    if (call->args.count != 1 || order.count != 1 || order.items[0].descending) {
+        fail_with_hint(p, ERR_UNSUPPORTED, since(p, call->position), "this form of PERCENTILE_CONT is not supported",
+                       "Write PERCENTILE_CONT(fraction) WITHIN GROUP (ORDER BY value), without DESC.");
+        return;
+    }
+    push_expr(p, &call->args, call->args.items[0]);
+    call->args.items[0] = order.items[0].expr;
+    call->text = STR("percentile");
+    call->call.order = (AstOrder){0};
 }
 
 AstExpr *parse_regex_match(Parser *p, AstExpr *text, Span start) {

@@ -69,7 +69,9 @@ static void parse_window_clause(Parser *p, AstSelect *select) {
 
 static void parse_select(Parser *p, AstSelect *select) {
     parse_hints(p, &select->hints);
-    refuse_any(p, "DISTINCT ON");
+    if (ahead_is(p, 0, "DISTINCT ON"))
+        fail_with_hint(p, ERR_UNSUPPORTED, here(p), "DISTINCT ON is not supported",
+                       "End the query with QUALIFY ROW_NUMBER() OVER (PARTITION BY … ORDER BY …) = 1.");
     select->distinct = consume(p, "DISTINCT");
     if (!select->distinct && !ahead_is(p, 1, ",") && !ahead_is(p, 1, "FROM")) consume(p, "ALL");
     do ARENA_PUSH(p->arena, select->items.items, select->items.count, parse_item(p));

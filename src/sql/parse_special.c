@@ -42,6 +42,12 @@ static void parse_cast(Parser *p, AstExpr *call) {
     call->type = parse_type(p, NULL);
 }
 
+static void parse_date(Parser *p, AstExpr *call) {
+    call->kind = AST_CAST;
+    call->type = &type_date;
+    add_argument(p, call);
+}
+
 static void parse_substring(Parser *p, AstExpr *call) {
     add_argument(p, call);
     add_argument_after(p, call, "FROM|,");
@@ -94,6 +100,7 @@ AstExpr *parse_special_call(Parser *p) {
     } forms[] = {
         {"CAST", "cast", parse_cast},
         {"TRY_CAST", "try_cast", parse_cast},
+        {"DATE", "cast", parse_date},
         {"SUBSTRING", "substring", parse_substring},
         {"POSITION", "position", parse_position},
         {"OVERLAY", "overlay", parse_overlay},

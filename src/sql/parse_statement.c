@@ -9,7 +9,7 @@ static const char unsupported[] =
     "ALTER SYSTEM|SHOW CATALOGS|SHOW DATABASES|SHOW CURRENT|SHOW MODULES|SHOW JARS|SHOW PARTITIONS|SHOW PROCEDURES|"
     "REFRESH MATERIALIZED VIEW|USE|ADD JAR|REMOVE JAR|LOAD MODULE|UNLOAD MODULE|ANALYZE|CALL|"
     "UPDATE|DELETE|MERGE|UPSERT|TRUNCATE|REPLACE TABLE|COMPILE AND EXECUTE PLAN|COMPILE PLAN|EXECUTE PLAN|STOP JOB|"
-    "COMMIT|ROLLBACK|COPY";
+    "COMMIT|ROLLBACK|COPY|VACUUM";
 
 void expect_statement_end(Parser *p) {
     if (!consume(p, ";") && peek(p, 0)->kind != TOKEN_END) fail_expected(p, "the end of the statement");
@@ -80,6 +80,7 @@ static void parse_drop(Parser *p, Statement *statement) {
     if (choice < 4) statement->object = (AstObject)(AST_OBJECT_TABLE + choice);
     statement->if_exists = consume(p, "IF EXISTS");
     statement->name = parse_dotted_name(p, "a name");
+    if (ahead_is(p, 0, ",")) fail_at(p, ERR_UNSUPPORTED, here(p), "DROP of several names at once is not supported");
     if (choice >= 4) refuse_any(p, "CASCADE");
     statement->cascade = consume_one_of(p, "CASCADE|RESTRICT") == 0;
 }

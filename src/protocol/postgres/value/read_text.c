@@ -2,6 +2,7 @@
 #include <math.h>
 #include <openssl/crypto.h>
 
+#include "column/array_text.h"
 #include "column/number_text.h"
 #include "format/json_read.h"
 #include "protocol/postgres/value/parts.h"
@@ -141,51 +142,18 @@ static bool read_json(const PgReader *reader, Arena *arena, Str text, Column *co
     return json.path.len && error_prefix(&failure->error, "at %s: ", excerpt(buf_str(&json.path)).text);
 }
 
-/* Takes an array's element, and the comma after it if `more`. `plain` says that it had no quote or backslash. */
-static bool take_element(Str *rest, Buf *text, bool *plain, bool *more) {
-    *rest = str_trim(*rest);
-    bool quoted = rest->len && rest->data[0] == '"', open = quoted;
-    size_t at = quoted, kept = 0;
-    *plain = !quoted;
-    for (; at < rest->len && (open || rest->data[at] != ','); at++) {
-        char c = rest->data[at];
-        if (open && c == '"') {
-            open = false;
-        } else if (quoted && !open) {
-            if (!is_space(c)) return false;
-        } else if (!quoted && strchr("{}\"", c)) {
-            return false;
-        } else {
-            if (c == '\\' && ++at == rest->len) return false;
-            *plain &= c != '\\';
-            buf_putc(text, rest->data[at]);
-            if (quoted || !is_space(c)) kept = text->len;
-        }
-    }
-    text->len = kept;
-    *more = at < rest->len;
-    *rest = str_from(*rest, at + *more);
-    return !open && (quoted || kept);
-}
-
 static bool read_array(const PgReader *reader, Arena *arena, Str text, Column *column, PgFailure *failure) {
-    if (text.len < 2 || text.data[text.len - 1] != '}') return pg_fail_syntax(reader, text, failure);
-    if (text.data[0] == '[') return pg_refuse_dimensions(failure);
-    if (text.data[0] != '{') return pg_fail_syntax(reader, text, failure);
-    Str rest = str_trim(str_slice(text, 1, text.len - 1));
-    if (str_starts_with(rest, STR("{"))) return pg_refuse_dimensions(failure);
+    Column texts = column_empty(arena, &type_string, 0);
+    ArrayTextStatus status = array_text_split(arena, text, &texts);
+    if (status == ARRAY_TEXT_DIMENSIONS) return pg_refuse_dimensions(failure);
+    if (status == ARRAY_TEXT_MALFORMED) return pg_fail_syntax(reader, text, failure);
     PgReader element = pg_element_reader(reader);
     Column *elements = &column->children[0];
     size_t start = elements->len;
-    Buf texts = {.arena = arena};
-    buf_reserve(&texts, rest.len + 1); /* so that it never moves */
-    for (bool plain, more = rest.len; more;) {
-        Buf value = {texts.data + texts.len, 0, texts.capacity - texts.len, arena};
-        if (!take_element(&rest, &value, &plain, &more)) return pg_fail_syntax(reader, text, failure);
-        texts.len += value.len;
-        if (plain && str_equal_nocase(buf_str(&value), STR("NULL")))
+    for (size_t i = 0; i < texts.len; i++) {
+        if (column_is_null(&texts, i))
             column_append_null(arena, elements);
-        else if (!pg_read_text(&element, arena, buf_str(&value), elements, failure))
+        else if (!pg_read_text(&element, arena, column_str(&texts)[i], elements, failure))
             return false;
     }
     column_append_list(arena, column, start);
