@@ -135,6 +135,56 @@ def test_a_view_whose_input_has_ended_can_be_replaced(server, db):
     eventually(lambda: server.sql("SELECT state FROM weir.jobs") == [("finished",)])
 
 
+def test_so_can_a_period_of_it_be_restated(serve, tmp_path):
+    files = tmp_path / "files"
+    files.mkdir()
+    (files / "in.csv").write_text("n,ts\n1,2026-03-02 08:00:00\n2,2026-03-02 08:01:00\n")
+    server = serve("--files", files)
+    sums = """AS SELECT window_start, window_end, SUM({} * n) AS n FROM tumble(t, ts, INTERVAL '1' MINUTE)
+              GROUP BY window_start, window_end"""
+    server.sql(f"""CREATE TABLE t (n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+                   WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');
+                   CREATE MATERIALIZED VIEW sums {sums.format(1)}; SELECT * FROM sums;
+                   CREATE OR REPLACE MATERIALIZED VIEW sums WITH ('restate-from' = '2026-03-02 08:01:00')
+                   {sums.format(10)}""")
+    for _ in range(2):
+        assert server.sql("SELECT n FROM sums ORDER BY 1") == [(1,), (20,)]
+        server.kill()
+        server.start()
+
+
+def test_a_kill_during_a_rebuild_changes_nothing(weir, server, replacing):
+    with pytest.raises(psycopg.OperationalError), replacing():
+        server.kill()
+    assert weir("check", server.data_dir).code == 0
+    server.start()
+    assert server.sql("INSERT INTO t VALUES (1, 5); SELECT * FROM sums") == [(1, 4)]
+    assert len(list((server.data_dir / "snapshots").iterdir())) == 1
+
+
+READER = """CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (1);
+            CREATE MATERIALIZED VIEW base AS SELECT n FROM t;
+            CREATE MATERIALIZED VIEW above AS SELECT SUM({}) FROM base; SELECT * FROM above;
+            CREATE OR REPLACE MATERIALIZED VIEW base AS SELECT -n AS n FROM t"""
+
+
+def test_a_rebuild_that_is_owed_outlasts_a_kill(server, db, gates):
+    gates.shut(-1)
+    db(READER.format("gate(n)"))
+    gates.await_job(-1)
+    server.kill()
+    gates.open(-1)
+    server.start()
+    assert server.sql("INSERT INTO t VALUES (2); SELECT * FROM above") == [(-3,)]
+
+
+def test_one_that_meets_a_full_disk_is_tried_again(serve, fault):
+    server = serve(env=fault("full", "* */snapshots/1006/*"))
+    server.sql(READER.format("n"))
+    eventually(lambda: 'job "above" has failed' in server.stderr())
+    eventually(lambda: server.sql("SELECT * FROM above") == [(-1,)])
+
+
 def test_views_are_rebuilt_after_all_that_they_are_made_from(db):
     """`pair` is the oldest reader of `base`, and reads another only by way of `passed`, which needs no rebuild."""
     db("""CREATE TABLE t (n INT); INSERT INTO t VALUES (1);

@@ -3,7 +3,7 @@
  *
  *     FAULT_CALLS    a pattern, as for the shell's names, for the calls that count
  *     FAULT_AT       the fault comes just before this one of them, from 1
- *     FAULT          "kill", "stop" for a SIGTERM, or "fail" for an I/O error in that one call
+ *     FAULT          "kill", "stop" for a SIGTERM, or "fail" or "full" for an I/O error or a full disk in that one call
  *     FAULT_MICROS   the kernel kills this much later, though before the next call that counts
  *     FAULT_TRACE    a file to which each call's name is added */
 #ifndef _GNU_SOURCE
@@ -56,8 +56,8 @@ static bool allows(const char *verb, const char *path) {
     if (past >= 0 && strcmp(fault, "kill") == 0) kill_in(past ? 0 : number("FAULT_MICROS"));
     if (!past && strcmp(fault, "stop") == 0) kill(getpid(), SIGTERM);
     trace(call);
-    if (past || strcmp(fault, "fail") != 0) return true;
-    errno = EIO;
+    if (past || (strcmp(fault, "fail") != 0 && strcmp(fault, "full") != 0)) return true;
+    errno = strcmp(fault, "full") == 0 ? ENOSPC : EIO;
     return false;
 }
 

@@ -15,7 +15,7 @@ static bool stage_corrections(Rebuild *self, bool follows) {
                              &self->failure);
 }
 
-/* The new job's state is safe before the commit that names it. One that has finished stored it then. */
+/* The new job's state is safe before the commit that names it. */
 static bool store_switch(Rebuild *self, bool follows, bool has_same_shape) {
     Definition *definition = &self->definition;
     Amendment *amendment = &self->amendment;
@@ -24,8 +24,7 @@ static bool store_switch(Rebuild *self, bool follows, bool has_same_shape) {
     amendment_put(amendment, definition);
     if (!has_same_shape || self->corrections.records > 1)
         BUF_EACH(Definition, reader, &self->stale) amendment_put(amendment, reader);
-    return (self->shadow->finished || job_snapshot(self->shadow->job, &self->failure)) &&
-           amendment_store(amendment, &self->failure);
+    return job_snapshot(self->shadow->job, &self->failure) && amendment_store(amendment, &self->failure);
 }
 
 static void compare(Task *task) {

@@ -111,6 +111,15 @@ static bool needs_turn(Runner *runner) {
                                   (runner->watched.len || runner->due <= clock_now() || job_is_done(runner->job)));
 }
 
+/* With the lock. It leaves as any other does, since a view whose rebuild has failed still has its job open. */
+static void retry_if_due(Runner *runner) {
+    if (runner->shadow || !runner->failure || runner->failure->code != ERR_FULL || runner->due > clock_now()) return;
+    if (runner->database->switching)
+        hub_alert_at(hub_of(runner), &runner->waiter, runner->due = clock_now() + RETRY_MICROS);
+    else
+        runner->leaving = true;
+}
+
 static void restart(Database *database, Object *object);
 
 static void act(Waiter *waiter) {
@@ -122,12 +131,9 @@ static void act(Waiter *waiter) {
         hub_unlock(hub);
         return;
     }
+    retry_if_due(runner);
     bool turns = needs_turn(runner), is_short = turns && runner_turn_is_short(runner);
     bool removes = !turns && runner->discarded, is_over = !turns && !removes && runner->leaving;
-    bool retries = !runner->leaving && !runner->shadow && runner->failure && runner->failure->code == ERR_FULL &&
-                   runner->due <= clock_now();
-    if (retries && runner->database->switching) hub_alert_at(hub, waiter, runner->due = clock_now() + RETRY_MICROS);
-    retries &= !runner->database->switching;
     runner->busy = turns || removes;
     runner->task.run = removes ? remove_state : take_turn;
     Crew *crew = (removes || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
@@ -136,7 +142,7 @@ static void act(Waiter *waiter) {
     if (!runner->busy && runner->holding) database_alert_observers(runner->database);
     hub_unlock(hub);
     Database *database = runner->database;
-    Object *object = is_over || retries ? directory_find_id(&database->directory, runner->definition.id) : NULL;
+    Object *object = is_over ? directory_find_id(&database->directory, runner->definition.id) : NULL;
     if (object && object->runner == runner)
         restart(database, object);
     else if (is_over)
@@ -244,7 +250,7 @@ static void take_cuts_of(Runner *runner, Runner *old) {
 
 void runner_take_over(Runner *runner, Runner *old) {
     if (runner->view->live) feed_freeze(runner->view);
-    runner->shadow = false;
+    runner->shadow = runner->finished = false; /* if it had, its next turn closes it */
     runner->host.view_topics = VIEW_CHANGES | VIEW_PUBLISHED;
     runner->saved_end = runner->needed_end = runner->contents.end = topic_extent(runner->view->topic, 0).end;
     runner_join_feeds(runner);

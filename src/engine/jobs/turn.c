@@ -266,6 +266,14 @@ static bool halt(Runner *runner, bool winds_up, Error *err) {
     return ok;
 }
 
+/* Its job stays open, for the snapshot of the rows with which it takes over. */
+static void finish_shadow(Runner *runner) {
+    runner_show(runner);
+    runner->finished = true;
+    runner_drop_cuts(runner, true);
+    database_alert_observers(runner->database);
+}
+
 static bool fall_asleep(Runner *runner, Error *err) {
     runner->slept_at = clock_now();
     runner->asleep = close_job(runner, true, err);
@@ -279,7 +287,9 @@ void runner_take_turn(Runner *runner, bool on_loop) {
     hub_lock(hub);
     ok = ok && take_steps(runner, on_loop, &err);
     bool halts = ok && wants_to_close(runner);
-    if (halts && !on_loop)
+    if (halts && runner->shadow && !runner->leaving)
+        finish_shadow(runner);
+    else if (halts && !on_loop)
         ok = halt(runner, true, &err);
     else if (ok && !on_loop && sleep_due(runner) <= clock_now() && !taps_have_more(&runner->host.taps))
         ok = fall_asleep(runner, &err);
