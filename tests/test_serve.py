@@ -223,6 +223,29 @@ def test_a_reader_that_stalls_costs_bounded_memory(serve, query):
         assert server.sql("SELECT COUNT(*) FROM wide") == [(1000,)]
 
 
+def test_a_subscriber_that_stalls_costs_bounded_memory(serve):
+    server = serve(
+        env={"ASAN_OPTIONS": "quarantine_size_mb=0"},
+        init="""CREATE TABLE numbers (n INT);
+        CREATE MATERIALIZED VIEW wide AS SELECT MAX(n) AS n, REPEAT('x', 100000) AS text FROM numbers;""",
+    )
+    with server.connect() as writer, contextlib.ExitStack() as stack:
+
+        def change(numbers):
+            for n in numbers:
+                writer.execute("INSERT INTO numbers VALUES (%s)", [n])
+                assert writer.execute("SELECT n FROM wide").fetchall() == [(n,)]
+
+        change(range(50))
+        before = resting_megabytes(server)
+        for _ in range(20):
+            client = stack.enter_context(log_in(server))
+            client.sendall(message(b"Q", b"SUBSCRIBE wide\0"))
+            assert client.recv(1) == b"T"
+        change(range(50, 200))  # 30 MB for each
+        assert resting_megabytes(server) - before < 150
+
+
 def test_a_subscriber_that_stalls_holds_up_nobody_and_misses_nothing(serve):
     server = serve(
         init="""CREATE TABLE numbers (n INT);
