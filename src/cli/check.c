@@ -19,7 +19,7 @@ int command_check(int argc, char **argv) {
     Error err = {0};
     int first = flags_parse(argc, argv,
                             "Usage: weir check DIR\n\n"
-                            "Verifies every checksum in a folder that --state made, and changes nothing.",
+                            "Verifies a state folder or a server's data folder, and changes nothing.",
                             (const Flag[]){{0}}, NULL, &err);
     if (first >= 0 && argc - first != 1) error_set(&err, ERR_USAGE, "weir check takes one folder");
     if (err.code) return report_error(&err, (Str){0}, EXIT_WRONG_USE);

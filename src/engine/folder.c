@@ -1,17 +1,14 @@
-/* folder.c: tells weir's folders from others and from each other, and checks them. */
+/* folder.c: tells weir's folders from others and from each other. */
 #include "engine/folder.h"
 
-#include <inttypes.h>
 #include <sys/random.h>
-
-#include "state/snapshot.h"
 
 enum { IDENTITY_RANDOM_BITS = 12 };
 
 const FolderKind state_folder_kind = {"state folder", "--state", "jobs"};
 const FolderKind data_folder_kind = {"server's data folder", "--data", "snapshots"};
 
-static bool holds(const FileNames *names, const char *name) {
+bool file_names_hold(const FileNames *names, const char *name) {
     for (size_t i = 0; i < names->count; i++)
         if (strcmp(names->items[i], name) == 0) return true;
     return false;
@@ -26,16 +23,18 @@ bool folder_may_be_used(Arena *arena, Disk *disk, const char *path, const Folder
     if (found != ENTRY_FOLDER) return error_set(err, ERR_IO, "%s is not a folder", path);
     if (!disk->list(disk, arena, path, &names, err)) return false;
     const FolderKind *other = kind == &state_folder_kind ? &data_folder_kind : &state_folder_kind;
-    if (holds(&names, other->jobs) && holds(&names, "lock")) {
+    if (file_names_hold(&names, other->jobs) && file_names_hold(&names, "lock")) {
         error_set(err, ERR_IO, "%s is a %s, not a %s", path, other->name, kind->name);
         return error_hint(err, "Give %s a folder of its own, which need not exist yet.", kind->flag);
     }
-    if (holds(&names, "checkpoint") || (holds(&names, "journal") && holds(&names, kind->jobs))) return true;
-    if (holds(&names, kind->jobs) && holds(&names, "lock"))
+    if (file_names_hold(&names, "checkpoint") ||
+        (file_names_hold(&names, "journal") && file_names_hold(&names, kind->jobs)))
+        return true;
+    if (file_names_hold(&names, kind->jobs) && file_names_hold(&names, "lock"))
         return error_missing(err, arena_printf(arena, "%s/checkpoint", path).data);
     FileNames allowed = {(const char *[]){"journal", "lock", "lost+found", "segments"}, 4};
     for (size_t i = 0; i < names.count; i++) {
-        if (holds(&allowed, names.items[i])) continue;
+        if (file_names_hold(&allowed, names.items[i])) continue;
         error_set(err, ERR_IO, "%s is not a %s, and is not empty: it holds %s", path, kind->name,
                   excerpt(str_of(names.items[i])).text);
         return error_hint(err, "Give %s a folder of its own, which need not exist yet.", kind->flag);
@@ -48,32 +47,4 @@ bool folder_new_identity(Clock *clock, uint64_t *identity, Error *err) {
     if (getentropy(&random, sizeof random) != 0) return error_system(err, "cannot name the job");
     *identity = (uint64_t)clock->now(clock) << IDENTITY_RANDOM_BITS | random >> (16 - IDENTITY_RANDOM_BITS);
     return true;
-}
-
-bool folder_check(Disk *disk, const char *path, const Findings *findings, LogTotals *totals, Error *err) {
-    if (!log_check(disk, path, findings, totals, err)) return false;
-    Arena arena = {0};
-    const char *root = arena_printf(&arena, "%s/%s", path, data_folder_kind.jobs).data;
-    EntryKind found;
-    FileNames jobs = {0};
-    bool ok = disk->look(disk, root, &found, err), of_script = ok && found != ENTRY_FOLDER;
-    if (of_script) root = arena_printf(&arena, "%s/%s", path, state_folder_kind.jobs).data;
-    ok = ok && disk->look(disk, root, &found, err) &&
-         (found != ENTRY_FOLDER || disk->list(disk, &arena, root, &jobs, err));
-    /* Each job of a script has one topic, made after its folder. */
-    for (uint64_t job = 0; ok && of_script && job < totals->topics; job++) {
-        const char *name = arena_printf(&arena, "%" PRIu64, job).data;
-        if (holds(&jobs, name)) continue;
-        Error fault;
-        error_missing(&fault, arena_printf(&arena, "%s/%s", root, name).data);
-        findings->fault(findings->context, &fault);
-    }
-    for (size_t i = 0; i < jobs.count; i++) {
-        const char *folder = arena_printf(&arena, "%s/%s", root, jobs.items[i]).data;
-        Error fault;
-        if (!snapshots_check(disk, folder, &totals->files, &totals->bytes, &fault))
-            findings->fault(findings->context, &fault);
-    }
-    arena_free(&arena);
-    return ok;
 }

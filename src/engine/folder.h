@@ -16,6 +16,7 @@ typedef struct {
 
 extern const FolderKind state_folder_kind, data_folder_kind;
 
+bool file_names_hold(const FileNames *names, const char *name);
 bool folder_may_be_used(Arena *arena, Disk *disk, const char *path, const FolderKind *kind, Error *err);
 bool folder_new_identity(Clock *clock, uint64_t *identity, Error *err);
 /* For either kind. It changes nothing. */

@@ -50,6 +50,13 @@ static bool refuse_missing(const JobStore *store, Error *err) {
     return error_hint(err, "Nothing was deleted. Restore the whole of %s from one copy.", store->folder);
 }
 
+bool keeper_image_fits(Str image, StreamBounds steps) {
+    ByteReader in = {image};
+    read_varint(&in);
+    int64_t position = (int64_t)read_varint(&in);
+    return !steps.end || (!in.failed && position >= steps.start && position <= steps.end);
+}
+
 bool keeper_open(Keeper *keeper, Graph *graph, ImageReader *rest, Error *err) {
     JobStore *store = graph->config->store;
     *keeper = (Keeper){graph, store, .stocking = {store->scheduler, stock_up, keeper},
@@ -60,12 +67,11 @@ bool keeper_open(Keeper *keeper, Graph *graph, ImageReader *rest, Error *err) {
     if (!keeper->snapshots) return false;
     StreamBounds steps = steps_of(keeper);
     if (!steps.end) return true; /* nothing has happened yet, so the job may as well begin with today's files */
-    if (!keeper->image.bytes.len) return refuse_missing(store, err);
+    if (!keeper_image_fits(buf_str(&keeper->image.bytes), steps)) return refuse_missing(store, err);
 
     *rest = (ImageReader){&keeper->image, {buf_str(&keeper->image.bytes)}};
     if (read_varint(&rest->in) != IMAGE_VERSION) return store_malformed(store, "the version of the snapshot", err);
     keeper->position = (int64_t)read_varint(&rest->in);
-    if (keeper->position < steps.start || keeper->position > steps.end) return refuse_missing(store, err);
     return keeper_restore_sources(graph, &rest->in, err);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t stored_bytes;
 } Keeper;
 
+bool keeper_image_fits(Str image, StreamBounds steps); /* a job with those steps could be recovered from its bytes */
 /* Loads the latest image, if there is one, and restores the sources. `rest` is then for graph_restore. */
 bool keeper_open(Keeper *keeper, Graph *graph, ImageReader *rest, Error *err);
 void keeper_close(Keeper *keeper);

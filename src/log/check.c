@@ -59,6 +59,7 @@ static bool check_log(Check *check, Log *log, Error *err) {
                             "%s ends at offset %" PRIu64 " in a write that a crash tore. The next run cuts it off.",
                             journal_path(&log->journal, &check->scratch, log->journal.number), log->journal.end));
     if (!log_survey(log, &recovery, err)) return false;
+    if (check->findings->inspect) check->findings->inspect(check->findings->context, log);
     BUF_EACH(const char *, path, &recovery.strays)
         remark(check, arena_printf(&check->scratch, "%s is no longer needed. The next run removes it.", *path));
     EACH_PARTITION(partition, log)

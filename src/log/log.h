@@ -52,7 +52,7 @@ const TopicConfig *topic_config(const Topic *topic);
 uint64_t topic_bytes(const Topic *topic, uint32_t partition); /* of its segments */
 /* The end of the segment that holds the offset, which retention removes whole; the partition's end if none does. */
 int64_t topic_segment_end(const Topic *topic, uint32_t partition, int64_t offset);
-bool topic_is_claimed(const Topic *topic);                    /* a write is open on one of its partitions */
+bool topic_is_claimed(const Topic *topic); /* a write is open on one of its partitions */
 
 /* Retention and compaction leave the records from `offset` on alone, as far as that keeps no more than 1 GB extra.
  * INT64_MAX spares none. It is not stored, so say it again after log_open, before the first log_sync. */
@@ -136,6 +136,7 @@ typedef struct {
     void *context;
     void (*fault)(void *context, const Error *fault);
     void (*remark)(void *context, const char *text); /* what is no fault, such as a torn tail */
+    void (*inspect)(void *context, Log *log);        /* may be NULL. It may look at values and extents */
 } Findings;
 
 typedef struct {

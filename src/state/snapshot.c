@@ -227,6 +227,15 @@ void snapshots_close(Snapshots *snapshots) {
     free(snapshots);
 }
 
+bool snapshots_peek(Disk *disk, const char *folder, Arena *arena, Str *bytes, Error *err) {
+    PageIndex index;
+    Image image;
+    bool ok = page_index_load(disk, arena, page_index_path(arena, folder), &index, &image, err);
+    *bytes = ok ? arena_str(arena, buf_str(&image.bytes)) : (Str){0};
+    image_free(&image);
+    return ok;
+}
+
 bool snapshots_check(Disk *disk, const char *folder, uint64_t *files, uint64_t *bytes, Error *err) {
     EntryKind found;
     if (!disk->look(disk, folder, &found, err)) return false;

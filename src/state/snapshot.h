@@ -14,6 +14,8 @@ Snapshots *snapshots_open(Disk *disk, const char *folder, Pool *pool, Image *lat
  * and the caller stores no more, unless it was ERR_FULL: then it may try again with a later image. */
 bool snapshots_store_take(Snapshots *snapshots, Image *image, Error *err);
 void snapshots_close(Snapshots *snapshots);
+/* Reads only the index, and gives the image's own bytes without its pages; none if no image is stored. */
+bool snapshots_peek(Disk *disk, const char *folder, Arena *arena, Str *bytes, Error *err);
 
 /* Reads all of the image and changes nothing. Adds the number of files and bytes that it read. */
 bool snapshots_check(Disk *disk, const char *folder, uint64_t *files, uint64_t *bytes, Error *err);

@@ -189,16 +189,19 @@ static bool begin_catalog(Database *database, Error *err) {
     return ok;
 }
 
+bool catalog_exists(const Log *log) { return log_get(log, STR("catalog")).data != NULL; }
+
 bool catalog_load(Database *database, Error *err) {
     const Log *log = database->hub.log;
     Str header = log_get(log, STR("catalog")), users = log_get(log, STR("users"));
-    if (!header.data) return begin_catalog(database, err);
+    if (!catalog_exists(log)) return begin_catalog(database, err);
     if (!read_header(database, header, err)) return false;
     if (users.data && !users_load(&database->users, users))
         return error_set(err, ERR_DAMAGED, "the users in %s make no sense", database->config.folder);
     Str name = STR("object/"), stored;
     while (log_value_after(log, name, &name, &stored) && str_starts_with(name, STR("object/"))) {
         Object *object = directory_put(&database->directory, stored, err);
+        if (!object && err->code == ERR_DAMAGED) error_prefix(err, "%.*s: ", STR_ARG(name));
         if (!object || !attach_feed(database, object, err)) return false;
     }
     return true;

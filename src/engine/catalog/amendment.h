@@ -27,5 +27,6 @@ void amendment_apply(Amendment *amendment);
 void amendment_free(Amendment *amendment);
 
 Str changes_topic_name(Arena *arena, uint64_t view);
+bool catalog_exists(const Log *log);
 /* At the start: the catalog that the log holds, or a new one. It starts no job. */
 bool catalog_load(Database *database, Error *err);
