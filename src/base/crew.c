@@ -1,5 +1,5 @@
 /* crew.c: the thread that became idle last is woken first, so that light work keeps one warm and lets the others go.
- * Each thread that leaves joins the one that left before it. */
+ * Threads are detached, since a crew may last until the process ends. */
 #include "base/crew.h"
 
 #include <time.h>
@@ -22,8 +22,7 @@ struct Crew {
     Task *first, *last;
     Sleeper *sleepers;
     size_t threads;
-    pthread_t leaver;
-    bool has_leaver, closing;
+    bool closing;
 };
 
 static bool wake_one(Crew *crew) {
@@ -66,13 +65,8 @@ static void work(void *context) {
             pthread_mutex_lock(&crew->lock);
         }
     } while (await_task(crew));
-    bool joins = crew->has_leaver;
-    pthread_t earlier = crew->leaver;
-    crew->leaver = pthread_self();
-    crew->has_leaver = true;
     if (--crew->threads == 0) pthread_cond_signal(&crew->all_left);
     pthread_mutex_unlock(&crew->lock);
-    if (joins) pthread_join(earlier, NULL);
 }
 
 Crew *crew_new(size_t most_threads, int niceness) {
@@ -85,8 +79,10 @@ Crew *crew_new(size_t most_threads, int niceness) {
 void crew_give(Crew *crew, Task *task) {
     pthread_t thread;
     pthread_mutex_lock(&crew->lock);
-    if (!wake_one(crew) && crew->threads < crew->most_threads)
-        crew->threads += thread_start(&thread, crew->niceness, work, crew);
+    if (!wake_one(crew) && crew->threads < crew->most_threads && thread_start(&thread, crew->niceness, work, crew)) {
+        pthread_detach(thread);
+        crew->threads++;
+    }
     bool is_queued = crew->threads;
     if (is_queued) {
         task->next = NULL;
@@ -104,6 +100,5 @@ void crew_free(Crew *crew) {
     while (wake_one(crew)) continue;
     while (crew->threads) pthread_cond_wait(&crew->all_left, &crew->lock);
     pthread_mutex_unlock(&crew->lock);
-    if (crew->has_leaver) pthread_join(crew->leaver, NULL);
     free(crew);
 }
