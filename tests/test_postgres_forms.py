@@ -70,6 +70,7 @@ def test_text_stands_for_an_array_in_an_insert_and_a_parameter(client, table):
         ("to_char(now(), 'DDth')", 'from "th" on'),
         ("to_char(now(), 'IDDD')", 'from "IDDD" on'),
         ("to_date('02/03/2026', 'DD/MM/YYYY')", "DD is the day of the year"),
+        ("to_date('2026-03', 'YYYY-MM')", "YYYY is the year of the week"),
         ("to_timestamp('2026-03-02', 'yyyy-mm-dd')", "mm is the minute"),
         ("'{{1}}'::int[]", "one dimension"),
         ("'{1,x}'::int[]", "cannot cast 'x' to INT"),

@@ -48,25 +48,24 @@ static bool bind_simple_pattern(const ExprContext *context, Expr *call, Error *e
 
 static bool holds(Str text, const char *part) { return text.len && memmem(text.data, text.len, part, strlen(part)); }
 
-/* PostgreSQL's functions of the same names take patterns that Java's would read as another day, or as none. */
-static bool check_not_postgres(const Expr *call, Error *err) {
-    Str text;
-    if (call->arg_count < 2 || !expr_literal_str(call->args[1], &text)) return true;
-    bool day_of_year = holds(text, "DD") && (holds(text, "M") || holds(text, "mm")) && !holds(text, "DDD");
-    bool minutes =
-        holds(text, "yy") && holds(text, "mm") && !holds(text, "M") && !holds(text, "H") && !holds(text, "h");
-    if (!day_of_year && !minutes) return true;
-    error_at(err, ERR_DATA, call->args[1]->position, "time pattern \"%s\": %s", excerpt(text).text,
-             day_of_year ? "DD is the day of the year" : "mm is the minute");
-    return error_hint(err, "Patterns for reading are Java's, not PostgreSQL's. Write yyyy-MM-dd HH:mm:ss.");
+/* PostgreSQL's functions of the same names take patterns that Java's would read as another day, or as none. Flink's
+ * jobs often give TO_TIMESTAMP a YYYY, which does no harm with text in the standard spelling. */
+static const char *misread_letters(Str text, bool is_date) {
+    bool has_month = holds(text, "M"), has_minute = holds(text, "mm");
+    if (holds(text, "DD") && !holds(text, "DDD") && (has_month || has_minute)) return "DD is the day of the year";
+    if (is_date && holds(text, "YY") && has_month) return "YYYY is the year of the week";
+    bool has_hour = holds(text, "H") || holds(text, "h");
+    return holds(text, "yy") && has_minute && !has_month && !has_hour ? "mm is the minute" : NULL;
 }
 
 static bool bind_reading(const ExprContext *context, Expr *call, Error *err) {
-    return check_not_postgres(call, err) && bind_pattern(context, call, err);
-}
-
-static bool bind_simple_reading(const ExprContext *context, Expr *call, Error *err) {
-    return check_not_postgres(call, err) && bind_simple_pattern(context, call, err);
+    Str text;
+    bool is_date = call->type->kind == TYPE_DATE;
+    const char *cause =
+        call->arg_count > 1 && expr_literal_str(call->args[1], &text) ? misread_letters(text, is_date) : NULL;
+    if (!cause) return (is_date ? bind_simple_pattern : bind_pattern)(context, call, err);
+    error_at(err, ERR_DATA, call->args[1]->position, "time pattern \"%s\": %s", excerpt(text).text, cause);
+    return error_hint(err, "Patterns for reading are Java's, not PostgreSQL's. Write yyyy-MM-dd HH:mm:ss.");
 }
 
 static bool bind_zones(const ExprContext *context, Expr *call, Error *err) {
@@ -270,7 +269,7 @@ const Function time_conversion_functions[] = {
      .optional = 1,
      .result = &type_date,
      .kernel = to_date_kernel,
-     .bind = bind_simple_reading,
+     .bind = bind_reading,
      .usage = "TO_DATE(text[, pattern])",
      .help = "Reads a date; NULL when the text is not one.",
      .example = {"TO_DATE('02/03/2026', 'dd/MM/yyyy')", "2026-03-02"}},
