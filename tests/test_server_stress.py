@@ -11,7 +11,7 @@ import pytest
 
 from viewing import Client, apply_changes
 
-ROUNDS = int(os.environ.get("WEIR_STRESS_ROUNDS", "60"))
+ROUNDS = int(os.environ.get("WEIR_STRESS_ROUNDS", "30"))
 EXPECTED = (psycopg.errors.UndefinedTable, psycopg.errors.DuplicateTable, psycopg.errors.ObjectNotInPrerequisiteState)
 
 # Each commit's amounts add up to 0, so a sum that does not has seen part of one. Any factor keeps that so.

@@ -66,7 +66,8 @@ static void act(Waiter *waiter) {
         if (working) return;
         switch_finish(self);
         end(self);
-    } else if (self->failed || (meets && (self->failed = !switch_begin(self, view_of(self))))) {
+    } else if (self->failed || (meets && !switch_begin(self, view_of(self)))) {
+        self->failed = true; /* a switch that has begun sets this itself, on its worker */
         end(self);
     }
 }
