@@ -32,12 +32,18 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc icu-i18n libcrypto libisal libpcre2-8 libssl libuv
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc libcrypto libisal libpcre2-8 libssl libuv
                   libxxhash libzstd zlib)
 pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the library when it runs
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
+# What runs once for a statement, and not for each row, is optimised less: that makes the program smaller.
+file(GLOB_RECURSE cold_sources src/auth/*.c src/cli/*.c src/engine/catalog/*.c src/engine/trace/*.c src/plan/*.c
+     src/protocol/postgres/catalog/*.c src/sql/*.c)
+if(NOT WEIR_SANITIZE)
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 add_library(weir_core STATIC ${sources})
 target_include_directories(weir_core PUBLIC src include)
 target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)

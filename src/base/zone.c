@@ -6,26 +6,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <unicode/ucal.h>
-#include <unicode/ustring.h>
 
-#include "base/suggest.h"
+#include "base/zone_rules.h"
 
 #define CYCLE (DAYS_PER_400_YEARS * MICROS_PER_DAY)
 #define CYCLE_START (47482 * MICROS_PER_DAY)                   /* 2100-01-01 */
 #define TABLE_END (CYCLE_START + CYCLE + 400 * MICROS_PER_DAY) /* with a year to spare, for looking ahead */
 
-enum { NAME_SIZE = 64, BUCKET_BITS = 43 /* about a hundred days */ };
-
-/* A stretch of time with one offset. It begins where the one before it ends. */
-typedef struct {
-    Timestamp end;
-    int64_t offset;
-} Period;
+enum { BUCKET_BITS = 43 /* about a hundred days */ };
 
 struct Zone {
     const Zone *next;
-    char name[NAME_SIZE];
+    char name[ZONE_NAME_SIZE];
     const Period *periods; /* the last ends at INT64_MAX */
     size_t period_count;
     uint16_t *buckets; /* the period in which each bucket begins, counting from the first transition */
@@ -109,54 +101,6 @@ static bool parse_fixed(Str name, int64_t *offset) {
     return zone_take_offset(&name, offset) && !name.len && *offset % MICROS_PER_MINUTE == 0;
 }
 
-/* Finds how ICU spells a name given in any letter case. */
-static bool spell_name(Str name, char spelt[NAME_SIZE], Error *err) {
-    UErrorCode status = U_ZERO_ERROR;
-    UEnumeration *names = ucal_openTimeZones(&status);
-    Suggestion suggestion = {.wanted = name};
-    char nearest[NAME_SIZE];
-    const char *candidate;
-    while ((candidate = uenum_next(names, NULL, &status)) && !str_equal_nocase(name, str_of(candidate))) {
-        suggest_offer(&suggestion, str_of(candidate));
-        if (suggestion.best.data != candidate) continue;
-        snprintf(nearest, sizeof nearest, "%s", candidate); /* the enumeration reuses its buffer */
-        suggestion.best = str_of(nearest);
-    }
-    if (candidate) snprintf(spelt, NAME_SIZE, "%s", candidate);
-    uenum_close(names);
-    if (candidate) return true;
-    error_set(err, ERR_DATA, "unknown time zone \"%s\"", excerpt(name).text);
-    if (suggestion.best.len) return suggest_hint(&suggestion, err);
-    return error_hint(err, "Use a name such as 'America/New_York' or 'UTC', or an offset such as '+05:30'.");
-}
-
-static bool load_periods(Zone *zone, Error *err) {
-    UChar name[NAME_SIZE];
-    u_uastrcpy(name, zone->name);
-    UErrorCode status = U_ZERO_ERROR;
-    UCalendar *calendar = ucal_open(name, -1, "en", UCAL_GREGORIAN, &status);
-    Period *periods = NULL;
-    size_t count = 0;
-    UDate millis = -1e13; /* in 1653, before any zone's first transition */
-    for (bool more = true; more; count++) {
-        ucal_setMillis(calendar, millis, &status);
-        int64_t offset = ucal_get(calendar, UCAL_ZONE_OFFSET, &status);
-        offset += ucal_get(calendar, UCAL_DST_OFFSET, &status);
-        more = ucal_getTimeZoneTransitionDate(calendar, UCAL_TZ_TRANSITION_NEXT, &millis, &status) &&
-               (int64_t)millis * MICROS_PER_MILLI < TABLE_END;
-        if (count % 256 == 0) periods = mem_resize(periods, (count + 256) * sizeof(Period));
-        periods[count] = (Period){more ? (int64_t)millis * MICROS_PER_MILLI : INT64_MAX, offset * MICROS_PER_MILLI};
-    }
-    ucal_close(calendar);
-    if (U_FAILURE(status)) {
-        free(periods);
-        return error_set(err, ERR_IO, "cannot load time zone \"%s\": %s", zone->name, u_errorName(status));
-    }
-    zone->periods = periods;
-    zone->period_count = count;
-    return true;
-}
-
 static void fill_buckets(Zone *zone) {
     if (zone_is_fixed(zone)) return;
     Timestamp first = zone->periods[0].end;
@@ -183,7 +127,7 @@ static const Zone *add_zone(Str name, int64_t fixed_offset, Error *err) {
         Period *period = mem_alloc(sizeof(Period));
         *period = (Period){INT64_MAX, fixed_offset};
         zone.periods = period;
-    } else if (!spell_name(name, zone.name, err) || !load_periods(&zone, err)) {
+    } else if (!(zone.periods = zone_rules_load(name, TABLE_END, zone.name, &zone.period_count, err))) {
         return NULL;
     }
     fill_buckets(&zone);
@@ -194,7 +138,7 @@ static const Zone *add_zone(Str name, int64_t fixed_offset, Error *err) {
 }
 
 const Zone *zone_find(Str name, Error *err) {
-    char plain[NAME_SIZE];
+    char plain[ZONE_NAME_SIZE];
     int64_t offset = 0;
     if (parse_fixed(name, &offset)) {
         if (!offset) return &utc;

@@ -136,7 +136,8 @@ static bool open_job(Runner *runner, Error *err) {
     Graph *graph = job_graph(job);
     runner->opened_at_step = graph->intake.steps;
     runner->due = TIME_BEGINNING;
-    runner->stepped_at = clock_now();
+    /* One that is opened only for its rows, as all are at the start, may sleep at once: few are then open together. */
+    runner->stepped_at = clock_now() - (runner->fresh || runner->asleep ? 0 : runner->drowsy_micros);
     bool whole = !runner->fresh && !graph->runtime.more_follows && (!runner->view || runner->contents.whole);
     hub_lock(&runner->database->hub);
     taps_settle(&runner->host.taps);
