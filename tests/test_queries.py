@@ -85,11 +85,35 @@ def test_limits_on_time_and_memory(db):
     assert db.refuses(ENDLESS, "timeout of 0.05 s").sqlstate == "57014"
 
 
+def test_a_query_can_keep_the_late_rows(db):
+    db.sell(("a", 1, 100), ("a", 2, 0), ("a", 4, 200), ("a", 8, 1))
+    windows = "SELECT window_start, SUM(amount) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY 1, window_end"
+    pairs = "SELECT COUNT(*) FROM sales a JOIN sales b ON a.ts = b.ts"
+    assert (sorted(db(windows)), db.one(pairs)) == ([(at(60), 1), (at(180), 4)], 2)
+    db("SET 'query.keep-late-rows' = 'true'")
+    db.notices.clear()
+    assert (sorted(db(windows)), db.one(pairs)) == ([(at(0), 10), (at(60), 1), (at(180), 4)], 4)
+    assert not db.notices
+
+
+def test_a_deep_lattice_of_views_is_no_more_work_than_its_size(server):
+    db = Client(server)
+    db("CREATE TABLE t (n INT); CREATE MATERIALIZED VIEW a0 AS SELECT n FROM t")
+    db("CREATE MATERIALIZED VIEW b0 AS SELECT n FROM a0")
+    for level in range(36):
+        both = f"SELECT n FROM a{level} WHERE n > 0 UNION ALL SELECT n FROM b{level} WHERE n < 0"
+        db(f"CREATE MATERIALIZED VIEW a{level + 1} AS {both}; CREATE MATERIALIZED VIEW b{level + 1} AS {both}")
+    db("INSERT INTO t VALUES (1), (-2)")
+    assert server.sql("SELECT n FROM a36 ORDER BY n") == [(-2,), (1,)]
+    db("CREATE OR REPLACE MATERIALIZED VIEW a0 AS SELECT 2 * n AS n FROM t")
+    assert db("SELECT n FROM a36 ORDER BY n") == [(-4,), (2,)]
+
+
 def test_a_query_fails_on_its_own_mistakes_and_warns_of_rows_that_it_leaves_out(db):
     db.sell(("a", 0, 100), ("a", 1, 0))
     assert db.refuses("SELECT 1 / amount FROM sales", "partition 0, offset 0").sqlstate.startswith("22")
     assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
-    assert db.notices == ["1 row was late, and left out."]
+    assert db.notices == ["1 row was late, and left out. SET 'query.keep-late-rows' = 'true' takes in all."]
     db("INSERT INTO sales VALUES ('a', 1, NULL)")
     assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
     assert "1 row was rejected, and left out. The first: sales, partition 0, offset 2" in db.notices[-1]

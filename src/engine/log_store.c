@@ -134,19 +134,19 @@ JobStore *log_store_new(Arena *arena, LogWriter *writer, const FolderKind *kind,
     self->topic = log_topic(enter(&self->store)->log, self->name);
     leave(&self->store, true);
     self->store = (JobStore){.disk = config->disk,
-                   .scheduler = config->scheduler,
-                   .folder = config->folder,
-                   .snapshots = job_folder_name(arena, config->folder, kind, job),
-                   .establish = store_establish,
-                   .append = store_append,
-                   .put = store_put,
-                   .trim = store_trim,
-                   .commit = store_commit,
-                   .abort = store_abort,
-                   .sync = store_sync,
-                   .tend = store_tend,
-                   .bounds = store_bounds,
-                   .get = store_get,
-                   .read = store_read};
+                             .scheduler = config->scheduler,
+                             .folder = config->folder,
+                             .snapshots = job_folder_name(arena, config->folder, kind, job),
+                             .establish = store_establish,
+                             .append = store_append,
+                             .put = store_put,
+                             .trim = store_trim,
+                             .commit = store_commit,
+                             .abort = store_abort,
+                             .sync = store_sync,
+                             .tend = store_tend,
+                             .bounds = store_bounds,
+                             .get = store_get,
+                             .read = store_read};
     return &self->store;
 }

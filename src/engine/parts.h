@@ -30,6 +30,7 @@ struct Database {
     Users users;
     LIST_HEAD(, Principal) principals; /* of the open sessions */
     uint64_t last_insert;              /* the last commit in which a client stored rows */
+    uint64_t last_amendment;           /* likewise, that changed the catalog or a topic */
     size_t runner_count;               /* under the hub's lock */
     size_t query_count;                /* of those that have a thread */
     size_t orphan_count;               /* of runs and indexers that were freed while a thread worked for them */

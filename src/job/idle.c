@@ -61,9 +61,9 @@ static Timestamp idle_watermark(const Intake *intake, const Reader *idle, bool *
 }
 
 void idle_set_promises(Intake *intake) {
-    if (intake->holds_time) return;
     if (intake->reader_count && !intake->readers->leader) form_groups(intake);
     for (Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++) {
+        if (intake->holds_time && (reader->waiting_count || reader_awaits(reader))) continue;
         Timestamp watermark = active_watermark(reader);
         reader->on_clock = false;
         if (watermark == TIME_END && reader_awaits(reader))

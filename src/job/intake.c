@@ -12,6 +12,7 @@ bool intake_open(Intake *intake, const Plan *plan, const JobConfig *config, Erro
     Arena *arena = intake->runtime->arena;
     intake->step_rows = config->step_rows;
     intake->clock = config->clock;
+    intake->holds_time = config->holds_time;
     intake->observer = &config->observer;
     intake->control = config->control;
     intake->records = config->store != NULL;

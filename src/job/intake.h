@@ -41,7 +41,7 @@ typedef struct {
     bool records; /* step_input.h */
     Buf record;
     size_t event_start, note_start;
-    bool holds_time; /* no watermark moves, and so no row is late */
+    bool holds_time; /* no watermark moves before its table ends, and so no row is late */
     bool replaying;  /* the readers' lists are not kept up */
     Error failure;   /* a record that stops the job, once the rows before it have had their effect */
 } Intake;

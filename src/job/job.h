@@ -80,6 +80,7 @@ typedef struct {
     StandIns *stand_ins;     /* may be NULL */
     Sink *result;            /* if set, it gets the rows of a bare SELECT */
     JobAnnex annex;          /* may be zeroed */
+    bool holds_time;         /* no watermark moves before the input ends, so no row is late */
     bool strict;             /* an expression of the query that fails on a row fails the job, whatever its table says */
     bool hosted;             /* a server calls job_turn, and sees to syncs and micro-batches */
     size_t memory;           /* the most bytes of state; 0 for no limit */

@@ -141,8 +141,7 @@ static void crash(Trial *trial) {
     look_at_files(trial);
     Error err;
     Findings findings = {trial, note_fault, ignore_notice};
-    if (!folder_check(simulator_disk(machine), "state", &findings, &(LogTotals){0}, &err) &&
-        err.code != ERR_USAGE)
+    if (!folder_check(simulator_disk(machine), "state", &findings, &(LogTotals){0}, &err) && err.code != ERR_USAGE)
         note_fault(trial, &err);
 }
 

@@ -143,6 +143,7 @@ static bool attach_feed(Database *database, Object *object, Error *err) {
 
 void amendment_apply(Amendment *amendment) {
     Database *database = amendment->database;
+    database->last_amendment = MAX(database->last_amendment, amendment->commit);
     BUF_EACH(uint64_t, id, &amendment->drops) {
         Object *object = directory_find_id(&database->directory, *id);
         runner_discard(object->runner, amendment->commit);

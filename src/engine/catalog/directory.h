@@ -17,9 +17,9 @@ typedef struct {
     Definition definition;
     Arena arena; /* of that */
     uint64_t name_hash;
-    Feed *feed;     /* of a materialized view, or of a table over a topic */
-    Shape *shape;   /* of a materialized view */
-    Runner *runner; /* of that or of a job */
+    Feed *feed;       /* of a materialized view, or of a table over a topic */
+    Shape *shape;     /* of a materialized view */
+    Runner *runner;   /* of that or of a job */
     Indexer *indexer; /* of a table over a topic, unless it is known to need none */
 } Object;
 

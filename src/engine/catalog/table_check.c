@@ -67,13 +67,15 @@ static bool admit_settings(Binding *binding, PlanTable *table, const PlanTable *
 }
 
 static void add_defaults(Arena *arena, Settings *settings) {
-    Setting usual[] = {{STR("on-error"), STR("divert")}, {STR("connector"), STR("topic")}, {STR("format"), STR("json")}};
-    *settings = settings_merge(arena, &(Settings){usual, is_over_topic(settings) ? 3 : 1, settings->position}, settings);
+    Setting usual[] = {
+        {STR("on-error"), STR("divert")}, {STR("connector"), STR("topic")}, {STR("format"), STR("json")}};
+    *settings =
+        settings_merge(arena, &(Settings){usual, is_over_topic(settings) ? 3 : 1, settings->position}, settings);
 }
 
 static bool describe(Binding *binding, PlanTable *table, Error *err) {
-    TableSpec spec = {table->name, table->stored, &table->settings, zone_utc(), table->inferred,
-                      .stand_ins = &(StandIns){0}};
+    TableSpec spec = {table->name, table->stored,   &table->settings,
+                      zone_utc(),  table->inferred, .stand_ins = &(StandIns){0}};
     if (!connector_check(&spec, job_table_options, err) || !job_check_table_options(&table->settings, err) ||
         !connector_describe(table, err))
         return false;

@@ -7,10 +7,29 @@ bool runner_is_halted(const Runner *runner) {
     return runner->failure || runner->finished || runner->paused || runner->leaving;
 }
 
+static bool lists(const Buf *feeds, const Feed *feed) {
+    BUF_EACH(const Feed *, each, feeds)
+        if (*each == feed) return true;
+    return false;
+}
+
+Buf feed_lineage(const Feed *feed) {
+    Buf feeds = {0};
+    BUF_PUSH(&feeds, const Feed *, feed);
+    for (size_t i = 0; i < BUF_COUNT(&feeds, const Feed *); i++) {
+        const Feed *made = BUF_ITEMS(&feeds, const Feed *)[i];
+        BUF_EACH(Runner *, writer, &made->writers)
+            EACH_TAP(tap, &(*writer)->host.taps)
+                if (!lists(&feeds, tap->feed)) BUF_PUSH(&feeds, const Feed *, tap->feed);
+    }
+    return feeds;
+}
+
 bool feed_stems_from(const Feed *feed, const Feed *origin) {
-    BUF_EACH(Runner *, writer, &feed->writers) EACH_TAP(tap, &(*writer)->host.taps)
-    if (feed != origin && feed_stems_from(tap->feed, origin)) return true;
-    return feed == origin;
+    Buf feeds = feed_lineage(feed);
+    bool stems = lists(&feeds, origin);
+    buf_free(&feeds);
+    return stems;
 }
 
 bool refuse_circle(const Plan *plan, const Feed *written, Error *err) {
@@ -102,8 +121,8 @@ static bool aim_at(Runner *runner, const Cut *cut) {
 
 static bool has_news(const Runner *runner) {
     EACH_TAP(tap, &runner->host.taps)
-    for (uint32_t i = 0; i < tap->partition_count; i++)
-        if (feed_stable_end(tap->feed, i) > MAX(tap->limit[i], tap->next[i])) return true;
+        for (uint32_t i = 0; i < tap->partition_count; i++)
+            if (feed_stable_end(tap->feed, i) > MAX(tap->limit[i], tap->next[i])) return true;
     return false;
 }
 
@@ -113,8 +132,11 @@ bool feed_is_current(const Feed *feed) {
         if (runner->busy || runner->stale || runner_is_halted(runner) || !runner->shown || !runner->whole ||
             taps_have_more(&runner->host.taps) || has_news(runner))
             return false;
-        EACH_TAP(tap, &runner->host.taps)
-        if (tap->feed->reflects < runner->database->last_insert && !feed_is_current(tap->feed)) return false;
+        EACH_TAP(tap, &runner->host.taps) {
+            if (tap->feed->reflects >= runner->database->last_insert) continue;
+            if (!feed_is_current(tap->feed)) return false;
+            tap->feed->reflects = runner->database->last_insert;
+        }
     }
     return true;
 }

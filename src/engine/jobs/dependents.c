@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "connector/topic.h"
 #include "engine/jobs/starts.h"
 #include "engine/times/removed.h"
@@ -10,13 +11,13 @@
 bool object_reads(const Object *reader, const Object *view) {
     if (!reader->runner || !definition_use_of(&reader->definition, view->definition.id)) return false;
     EACH_TAP(tap, &reader->runner->host.taps)
-    if (tap->feed == view->feed) return true;
+        if (tap->feed == view->feed) return true;
     return !reader->runner->plan;
 }
 
 bool reader_takes_corrections(const Object *reader, const Object *view, Str new_shape) {
     EACH_TAP(tap, &reader->runner->host.taps)
-    if (tap->feed == view->feed && tap->plan->watermark) return false;
+        if (tap->feed == view->feed && tap->plan->watermark) return false;
     return view->shape->rows.updates &&
            str_equal(definition_use_of(&reader->definition, view->definition.id)->text, new_shape);
 }
@@ -113,7 +114,11 @@ Binding *dependent_replan(Database *database, const Object *dependent, const Obj
     return NULL;
 }
 
-static bool can_be_rebuilt(Database *database, const Object *reader, const Object *view, Str new_shape, Error *err) {
+/* `tried` has a hash of each view and shape that was tried, since many paths may lead to one. */
+static bool readers_allow(Database *database, const Object *view, Str new_shape, Buf *tried, Error *err);
+
+static bool can_be_rebuilt(Database *database, const Object *reader, const Object *view, Str new_shape, Buf *tried,
+                           Error *err) {
     if (reader->definition.kind == OBJECT_JOB) {
         error_set(err, ERR_NOT_NOW, "job \"%s\" reads \"%s\", and cannot take corrections",
                   excerpt(reader->definition.name).text, excerpt(view->definition.name).text);
@@ -127,16 +132,27 @@ static bool can_be_rebuilt(Database *database, const Object *reader, const Objec
         return error_prefix(err, "view \"%s\" reads \"%s\", and could not be rebuilt: ",
                             excerpt(reader->definition.name).text, excerpt(view->definition.name).text);
     }
-    bool ok = dependents_allow(database, reader, definition.shape, err);
+    bool ok = readers_allow(database, reader, definition.shape, tried, err);
     binding_free(binding);
     return ok;
 }
 
-bool dependents_allow(Database *database, const Object *view, Str new_shape, Error *err) {
+static bool readers_allow(Database *database, const Object *view, Str new_shape, Buf *tried, Error *err) {
+    uint64_t attempt = hash_mix(view->definition.id) ^ hash_bytes(new_shape);
+    BUF_EACH(uint64_t, earlier, tried)
+        if (*earlier == attempt) return true;
+    BUF_PUSH(tried, uint64_t, attempt);
     EACH_OBJECT(reader, &database->directory) {
         if (object_reads(reader, view) && !reader_takes_corrections(reader, view, new_shape) &&
-            !can_be_rebuilt(database, reader, view, new_shape, err))
+            !can_be_rebuilt(database, reader, view, new_shape, tried, err))
             return false;
     }
     return true;
+}
+
+bool dependents_allow(Database *database, const Object *view, Str new_shape, Error *err) {
+    Buf tried = {0};
+    bool ok = readers_allow(database, view, new_shape, &tried, err);
+    buf_free(&tried);
+    return ok;
 }

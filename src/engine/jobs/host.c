@@ -12,7 +12,8 @@ typedef struct {
 static bool encode_view(const HostedSink *self, const Batch *rows, Arena *scratch, Buf *out) {
     size_t width = self->host->shape->rows.row->field_count;
     ChangeOp *ops = rows->column_count > width ? ARENA_RAW(scratch, ChangeOp, rows->len) : NULL;
-    for (size_t row = 0; ops && row < rows->len; row++) ops[row] = change_op_named(column_str(&rows->columns[width])[row]);
+    for (size_t row = 0; ops && row < rows->len; row++)
+        ops[row] = change_op_named(column_str(&rows->columns[width])[row]);
     view_encode(self->view, self->host->view_topics, rows, ops, scratch, out);
     return true;
 }

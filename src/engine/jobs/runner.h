@@ -90,6 +90,7 @@ void runner_go_on(Runner *runner);
 /* A shadow that is holding takes over from the view's job, whose cuts it passes. */
 void runner_take_over(Runner *runner, Runner *old);
 bool feed_is_current(const Feed *feed); /* every job on the way to it has done all that there is to do */
+Buf feed_lineage(const Feed *feed); /* const Feed *: it and all that jobs make it from, once each and nearest first */
 bool feed_stems_from(const Feed *feed, const Feed *origin); /* it is that, or some jobs make it from that */
 /* `written` is a feed that the plan is to write, or NULL. Cuts could not pass around a circle. */
 bool refuse_circle(const Plan *plan, const Feed *written, Error *err);

@@ -21,7 +21,8 @@ static bool check_named_offsets(const Feed *feed, const Settings *settings, int6
 
 bool start_find(const PlanTable *table, const Settings *usual, int64_t offsets[], int *mode, Error *err) {
     const Feed *feed = reference_of(table)->feed;
-    const Settings *settings = usual && !settings_find(&table->settings, "scan.startup.mode") ? usual : &table->settings;
+    const Settings *settings =
+        usual && !settings_find(&table->settings, "scan.startup.mode") ? usual : &table->settings;
     StartOptions options;
     if (!start_options_read(settings, &options, err)) return false;
     *mode = options.mode;

@@ -201,6 +201,9 @@ static bool carry_out(Commanding *self, Binding *binding, Error *err) {
               (kind.function == change_setting || session_commit_early(session, NULL, err)) &&
               kind.function(&command, err) && (!command.object.len || store(&command, kind.name, err));
     self->commit = command.amendment.commit;
+    /* One that found nothing to do may have found the change of another, which is not yet synced. */
+    if (!self->commit && !command.rebuild && kind.function != change_setting)
+        self->commit = session->database->last_amendment;
     self->pauses = command.pauses;
     self->rebuild = command.rebuild;
     amendment_free(&command.amendment);

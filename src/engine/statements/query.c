@@ -96,6 +96,7 @@ static void run_job(Task *task) {
                         .control = &self->control,
                         .stand_ins = &self->host.stand_ins,
                         .result = &self->result,
+                        .holds_time = self->limits.keeps_late_rows && !self->inquiry,
                         .strict = true,
                         .memory = (size_t)self->limits.query_memory,
                         .memory_name = "'query.memory'",
@@ -204,8 +205,9 @@ static RunState conclude(Query *self, Error *err) {
     if (self->limits.counts_reads && !self->inquiry)
         session_notice(session, false, "Rows read: %" PRIu64 ".", stats->read);
     if (stats->late)
-        session_notice(session, true, "%" PRIu64 " row%s late, and left out.", stats->late,
-                       stats->late > 1 ? "s were" : " was");
+        session_notice(session, true,
+                       "%" PRIu64 " row%s late, and left out. SET 'query.keep-late-rows' = 'true' takes in all.",
+                       stats->late, stats->late > 1 ? "s were" : " was");
     if (stats->rejected) {
         binding_tidy_error(self->binding, &self->stats.first_rejection);
         session_notice(session, true, "%" PRIu64 " row%s rejected, and left out. The first: %s.", stats->rejected,

@@ -12,6 +12,8 @@ const Option limit_options[] = {
      .help = "The most state that a query may hold; 0 for any. Only an administrator may raise it."},
     {"job.memory", OPTION_SIZE, offsetof(Limits, job_memory), .fallback = "0",
      .help = "The most state that a new view or job may hold before it fails; 0 for any."},
+    {"query.keep-late-rows", OPTION_BOOL, offsetof(Limits, keeps_late_rows), .fallback = "false",
+     .help = "Whether a query takes in the rows that a view would find late."},
     {"query.count-reads", OPTION_BOOL, offsetof(Limits, counts_reads), .fallback = "false",
      .help = "Whether a query ends with a notice of how many rows it read."},
     {0},

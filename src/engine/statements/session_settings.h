@@ -10,7 +10,7 @@ typedef struct {
     int64_t query_timeout; /* microseconds; 0 for none, as for the others */
     int64_t catch_up;
     int64_t query_memory, job_memory; /* bytes of state */
-    bool counts_reads;
+    bool counts_reads, keeps_late_rows;
 } Limits;
 
 extern const Option limit_options[];

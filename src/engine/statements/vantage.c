@@ -94,20 +94,18 @@ void vantage_close(Vantage *vantage) {
     vantage->cut = NULL;
 }
 
-/* Of the first job on the way to the feed that has stopped. */
+/* Of the nearest job on the way to the feed that has stopped. */
 static bool describe_halt(const Feed *feed, Buf *out) {
-    BUF_EACH(Runner *, each, &feed->writers) {
-        const Runner *runner = *each;
-        if (!runner->failure && !runner->paused) {
-            EACH_TAP(tap, &runner->host.taps)
-            if (describe_halt(tap->feed, out)) return true;
-            continue;
-        }
-        buf_printf(out, "These rows may be out of date, since job \"%s\" %s%s.", excerpt(runner->definition.name).text,
-                   runner->failure ? "has failed: " : "is paused", runner->failure ? runner->failure->message : "");
-        return true;
-    }
-    return false;
+    const Runner *halted = NULL;
+    Buf lineage = feed_lineage(feed);
+    BUF_EACH(const Feed *, each, &lineage)
+        BUF_EACH(Runner *, writer, &(*each)->writers)
+            if (!halted && ((*writer)->failure || (*writer)->paused)) halted = *writer;
+    buf_free(&lineage);
+    if (halted)
+        buf_printf(out, "These rows may be out of date, since job \"%s\" %s%s.", excerpt(halted->definition.name).text,
+                   halted->failure ? "has failed: " : "is paused", halted->failure ? halted->failure->message : "");
+    return halted != NULL;
 }
 
 static void describe_open_windows(const Feed *view, Buf *out) {

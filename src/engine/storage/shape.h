@@ -21,7 +21,7 @@ Str shape_encode(Arena *arena, const Plan *plan); /* of a plan into a view */
 Shape *shape_new(Str stored);                     /* NULL if that makes no sense */
 Shape *shape_hold(Shape *shape);
 void shape_release(Shape *shape);
-bool rows_match(const Type *a, const Type *b); /* in names and types */
+bool rows_match(const Type *a, const Type *b);          /* in names and types */
 bool shapes_share_rows(const Shape *a, const Shape *b); /* in columns and key, so that one table can follow the other */
 
 /* A view's changes are records whose values are one of:

@@ -141,7 +141,7 @@ static PgProgress copy_from(PgConnection *c, PgPortal *portal) {
             pg_copy_in_open(c->session, portal->statement->command.copy, &c->behaviour->style, c->out, &c->failure);
         if (!execution->copy_in) return pg_outcome(pg_fail_locate(&c->failure, portal->statement->sql, 0));
         c->failure = (PgFailure){0}; /* a call that succeeded may have used it */
-        pg_release(c); /* the client waits for CopyInResponse, as if it had sent Flush */
+        pg_release(c);               /* the client waits for CopyInResponse, as if it had sent Flush */
     }
     if (c->failure.error.code) return PG_FAILED;
     if (execution->copy_in) return PG_WAITING;
