@@ -40,7 +40,7 @@ static void open_block(Arena *arena, size_t size) {
     ArenaBlock *block = take_spare(arena, size);
     if (!block) {
         size_t usual = arena->block ? MIN(2 * arena->block->size, LARGEST_USUAL_BLOCK) : FIRST_BLOCK;
-        if (arena->snug) usual = aligned(MIN(SNUG_BLOCK + arena_size(arena) / 64, LARGEST_USUAL_BLOCK));
+        if (arena->snug) usual = aligned(MIN(SNUG_BLOCK + arena_size(arena) / 16, LARGEST_USUAL_BLOCK));
         size = MAX(arena->snug ? size : aligned(size + size / 8), usual);
         block = mem_alloc(sizeof *block + size);
         block->size = size;

@@ -21,11 +21,11 @@ uint64_t topic_bytes(const Topic *topic, uint32_t partition) {
     return bytes;
 }
 
-int64_t topic_segment_end(const Topic *topic, uint32_t number, int64_t offset) {
-    const Partition *partition = partition_of(topic, number);
+int64_t topic_segment_end(const Topic *topic, uint32_t partition, int64_t offset) {
+    const Partition *self = partition_of(topic, partition);
     size_t i;
-    BISECT(i, segment_count(partition), segment_of(partition, i)->info.end > offset);
-    return i < segment_count(partition) ? segment_of(partition, i)->info.end : partition->extent.end;
+    BISECT(i, segment_count(self), segment_of(self, i)->info.end > offset);
+    return i < segment_count(self) ? segment_of(self, i)->info.end : self->extent.end;
 }
 
 Str log_get(const Log *log, Str name) {

@@ -154,7 +154,8 @@ Str definition_encode(Arena *arena, const Definition *definition) {
 
 bool definition_decode(Arena *arena, Str stored, Definition *out, Error *err) {
     ByteReader in = {stored};
-    if (read_varint(&in) > VERSION || read_varint(&in) > PLAN_VERSION) {
+    uint64_t version = read_varint(&in);
+    if (version > VERSION || read_varint(&in) > PLAN_VERSION) {
         error_set(err, ERR_CHANGED, "the catalog was written by a later weir");
         return error_hint(err, "Use the weir that wrote it, or a later one.");
     }
