@@ -85,11 +85,35 @@ def test_limits_on_time_and_memory(db):
     assert db.refuses(ENDLESS, "timeout of 0.05 s").sqlstate == "57014"
 
 
+def test_a_query_can_keep_the_late_rows(db):
+    db.sell(("a", 1, 100), ("a", 2, 0), ("a", 4, 200), ("a", 8, 1))
+    windows = "SELECT window_start, SUM(amount) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY 1, window_end"
+    pairs = "SELECT COUNT(*) FROM sales a JOIN sales b ON a.ts = b.ts"
+    assert (sorted(db(windows)), db.one(pairs)) == ([(at(60), 1), (at(180), 4)], 2)
+    db("SET 'query.keep-late-rows' = 'true'")
+    db.notices.clear()
+    assert (sorted(db(windows)), db.one(pairs)) == ([(at(0), 10), (at(60), 1), (at(180), 4)], 4)
+    assert not db.notices
+
+
+def test_a_deep_lattice_of_views_is_no_more_work_than_its_size(server):
+    db = Client(server)
+    db("CREATE TABLE t (n INT); CREATE MATERIALIZED VIEW a0 AS SELECT n FROM t")
+    db("CREATE MATERIALIZED VIEW b0 AS SELECT n FROM a0")
+    for level in range(36):
+        both = f"SELECT n FROM a{level} WHERE n > 0 UNION ALL SELECT n FROM b{level} WHERE n < 0"
+        db(f"CREATE MATERIALIZED VIEW a{level + 1} AS {both}; CREATE MATERIALIZED VIEW b{level + 1} AS {both}")
+    db("INSERT INTO t VALUES (1), (-2)")
+    assert server.sql("SELECT n FROM a36 ORDER BY n") == [(-2,), (1,)]
+    db("CREATE OR REPLACE MATERIALIZED VIEW a0 AS SELECT 2 * n AS n FROM t")
+    assert db("SELECT n FROM a36 ORDER BY n") == [(-4,), (2,)]
+
+
 def test_a_query_fails_on_its_own_mistakes_and_warns_of_rows_that_it_leaves_out(db):
     db.sell(("a", 0, 100), ("a", 1, 0))
     assert db.refuses("SELECT 1 / amount FROM sales", "partition 0, offset 0").sqlstate.startswith("22")
     assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
-    assert db.notices == ["1 row was late, and left out."]
+    assert db.notices == ["1 row was late, and left out. SET 'query.keep-late-rows' = 'true' takes in all."]
     db("INSERT INTO sales VALUES ('a', 1, NULL)")
     assert db("SELECT COUNT(*) FROM tumble(sales, ts, INTERVAL '1' MINUTE) GROUP BY window_start, window_end") == [(1,)]
     assert "1 row was rejected, and left out. The first: sales, partition 0, offset 2" in db.notices[-1]
@@ -195,3 +219,46 @@ def test_an_insert_that_is_run_many_times_stores_and_refuses_what_its_first_run_
     db.connection.execute("ALTER TABLE t DROP COLUMN rest, ADD COLUMN more STRING")
     db.connection.execute(sql, good[0], prepare=True)
     assert sorted(db.bag("SELECT * FROM t").values()) == [4, 5]
+
+
+def test_an_expression_that_fails_ends_a_query_and_leaves_no_row_out(db):
+    db.sell(("a", 1, 0), ("b", 0, 1))
+    for sql in ("SELECT 1 / 0", "SELECT 10 / amount FROM sales", "SELECT 10 / total FROM totals") * 20:
+        db.refuses(sql, "division by zero")
+
+
+def test_an_error_outside_begin_tells_of_rows_that_were_committed_early(db):
+    insert = "INSERT INTO sales VALUES ('a', 1, '2026-03-02 08:00:00')"
+    db.refuses(f"{insert}; SELECT 1 / 0", "division by zero")
+    db(f"{insert}; SELECT * FROM totals")
+    db.refuses("SELECT 1 / 0", "division by zero")
+    assert (db.notices, db.one("SELECT COUNT(*) FROM sales")) == ([], 1)
+    for commits in ("SELECT * FROM totals", "CREATE TABLE other (a INT)"):
+        db.refuses(f"{insert}; {commits}; {insert}; SELECT 1 / 0", "division by zero")
+        assert "committed early" in db.notices.pop()
+    assert db.one("SELECT COUNT(*) FROM sales") == 3
+
+
+def test_what_would_have_no_effect_is_refused(db):
+    db("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)")
+    db.refuses("INSERT OVERWRITE t VALUES (2)", "INSERT OVERWRITE is not supported on a topic")
+    assert db("SELECT * FROM t") == [(1,)]
+    latest = "WITH ('scan.startup.mode' = 'latest-offset')"
+    db.refuses(f"CREATE MATERIALIZED VIEW v {latest} AS SELECT * FROM totals", "this view reads none")
+
+
+def test_a_view_that_will_not_follow_a_change_or_the_clock_says_so(db):
+    db("CREATE VIEW big AS SELECT * FROM sales WHERE amount > 1; CREATE MATERIALIZED VIEW v AS SELECT * FROM big")
+    assert db.notices == []
+    db("CREATE OR REPLACE VIEW big AS SELECT * FROM sales WHERE amount > 2")
+    assert db.notices == ['The materialized view "v" keeps the view "big" as it was when it was made.']
+    db("CREATE MATERIALIZED VIEW recent AS SELECT COUNT(*) FROM sales WHERE ts > NOW() - INTERVAL '1' HOUR")
+    assert "rows will not leave the view" in db.notices[-1]
+
+
+def test_a_views_column_does_not_hide_those_of_a_subscription(db):
+    db("CREATE MATERIALIZED VIEW v AS SELECT shop AS _op, amount AS _position FROM sales")
+    db.sell(("a", 1, 0))
+    cursor = db.connection.execute("DECLARE c CURSOR WITH HOLD FOR SUBSCRIBE v").connection.execute("FETCH 1 c")
+    assert [column.name for column in cursor.description] == ["_position", "_op", "_op0", "_position0"]
+    assert cursor.fetchone()[1:] == ("+I", "a", 1)

@@ -46,6 +46,28 @@ static bool bind_simple_pattern(const ExprContext *context, Expr *call, Error *e
     return bind_setup(context, call, (Setup){.compile = time_pattern_new_simple}, err);
 }
 
+static bool holds(Str text, const char *part) { return text.len && memmem(text.data, text.len, part, strlen(part)); }
+
+/* PostgreSQL's functions of the same names take patterns that Java's would read as another day, or as none. Flink's
+ * jobs often give TO_TIMESTAMP a YYYY, which does no harm with text in the standard spelling. */
+static const char *misread_letters(Str text, bool is_date) {
+    bool has_month = holds(text, "M"), has_minute = holds(text, "mm");
+    if (holds(text, "DD") && !holds(text, "DDD") && (has_month || has_minute)) return "DD is the day of the year";
+    if (is_date && holds(text, "YY") && has_month) return "YYYY is the year of the week";
+    bool has_hour = holds(text, "H") || holds(text, "h");
+    return holds(text, "yy") && has_minute && !has_month && !has_hour ? "mm is the minute" : NULL;
+}
+
+static bool bind_reading(const ExprContext *context, Expr *call, Error *err) {
+    Str text;
+    bool is_date = call->type->kind == TYPE_DATE;
+    const char *cause =
+        call->arg_count > 1 && expr_literal_str(call->args[1], &text) ? misread_letters(text, is_date) : NULL;
+    if (!cause) return (is_date ? bind_simple_pattern : bind_pattern)(context, call, err);
+    error_at(err, ERR_DATA, call->args[1]->position, "time pattern \"%s\": %s", excerpt(text).text, cause);
+    return error_hint(err, "Patterns for reading are Java's, not PostgreSQL's. Write yyyy-MM-dd HH:mm:ss.");
+}
+
 static bool bind_zones(const ExprContext *context, Expr *call, Error *err) {
     return bind_setup(context, call, (Setup){0}, err);
 }
@@ -247,7 +269,7 @@ const Function time_conversion_functions[] = {
      .optional = 1,
      .result = &type_date,
      .kernel = to_date_kernel,
-     .bind = bind_simple_pattern,
+     .bind = bind_reading,
      .usage = "TO_DATE(text[, pattern])",
      .help = "Reads a date; NULL when the text is not one.",
      .example = {"TO_DATE('02/03/2026', 'dd/MM/yyyy')", "2026-03-02"}},
@@ -263,7 +285,7 @@ const Function time_conversion_functions[] = {
      .optional = 1,
      .result = &type_timestamp,
      .kernel = to_timestamp_kernel,
-     .bind = bind_pattern,
+     .bind = bind_reading,
      .usage = "TO_TIMESTAMP(text[, pattern])",
      .help = "Reads a TIMESTAMP(3) as it is written, without any offset; NULL when the text is not one.",
      .example = {"TO_TIMESTAMP('20260302 0800', 'yyyyMMdd HHmm')", "2026-03-02 08:00:00.000"}},
@@ -280,7 +302,7 @@ const Function time_conversion_functions[] = {
      .optional = 2,
      .result = &type_timestamp_ltz,
      .kernel = to_timestamp_kernel,
-     .bind = bind_pattern,
+     .bind = bind_reading,
      .usage = "TO_TIMESTAMP_LTZ(text[, pattern[, zone]])",
      .help = "Reads a moment, by the text's own offset, or else in the zone, which is UTC unless given.",
      .example = {"TO_TIMESTAMP_LTZ('2026-03-02 17:00', 'yyyy-MM-dd HH:mm', 'Asia/Tokyo')", "2026-03-02 08:00:00.000"}},

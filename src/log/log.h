@@ -169,6 +169,7 @@ typedef struct {
     void *context;
     void (*fault)(void *context, const Error *fault);
     void (*remark)(void *context, const char *text); /* what is no fault, such as a torn tail */
+    void (*inspect)(void *context, Log *log);        /* may be NULL. It may look at values and extents */
 } Findings;
 
 typedef struct {

@@ -3,7 +3,7 @@
  *
  *     FAULT_CALLS    a pattern, as for the shell's names, for the calls that count
  *     FAULT_AT       the fault comes just before this one of them, from 1
- *     FAULT          "kill", "stop" for a SIGTERM, "fail" for an I/O error in that one call, or "full" for no room
+ *     FAULT          "kill", "stop" for a SIGTERM, or "fail" or "full" for an I/O error or a full disk in that one call
  *     FAULT_MICROS   the kernel kills this much later, though before the next call that counts
  *     FAULT_TRACE    a file to which each call's name is added */
 #ifndef _GNU_SOURCE

@@ -7,10 +7,40 @@ bool runner_is_halted(const Runner *runner) {
     return runner->failure || runner->finished || runner->paused || runner->leaving;
 }
 
+static bool lists(const Buf *feeds, const Feed *feed) {
+    BUF_EACH(const Feed *, each, feeds)
+        if (*each == feed) return true;
+    return false;
+}
+
+Buf feed_lineage(const Feed *feed) {
+    Buf feeds = {0};
+    BUF_PUSH(&feeds, const Feed *, feed);
+    for (size_t i = 0; i < BUF_COUNT(&feeds, const Feed *); i++) {
+        const Feed *made = BUF_ITEMS(&feeds, const Feed *)[i];
+        BUF_EACH(Runner *, writer, &made->writers)
+            EACH_TAP(tap, &(*writer)->host.taps)
+                if (!lists(&feeds, tap->feed)) BUF_PUSH(&feeds, const Feed *, tap->feed);
+    }
+    return feeds;
+}
+
 bool feed_stems_from(const Feed *feed, const Feed *origin) {
-    BUF_EACH(Runner *, writer, &feed->writers) EACH_TAP(tap, &(*writer)->host.taps)
-    if (feed != origin && feed_stems_from(tap->feed, origin)) return true;
-    return feed == origin;
+    Buf feeds = feed_lineage(feed);
+    bool stems = lists(&feeds, origin);
+    buf_free(&feeds);
+    return stems;
+}
+
+bool refuse_circle(const Plan *plan, const Feed *written, Error *err) {
+    for (size_t i = 0; written && i < plan->source_count; i++) {
+        const PlanTable *table = plan->sources[i]->table;
+        if (table->home && feed_stems_from(reference_of(table)->feed, written))
+            return error_set(err, ERR_UNSUPPORTED,
+                             "a job that reads its own results is not supported: \"%s\" is made from \"%s\"",
+                             excerpt(table->name).text, excerpt(written->name).text);
+    }
+    return true;
 }
 
 static bool has_cut(const Runner *runner, const Cut *cut) {
@@ -105,8 +135,11 @@ bool feed_is_current(const Feed *feed) {
         if (runner->busy || runner->stale || runner_is_halted(runner) || !runner->shown || !runner->whole ||
             taps_have_more(&runner->host.taps) || has_news(runner))
             return false;
-        EACH_TAP(tap, &runner->host.taps)
-        if (tap->feed->reflects < runner->database->last_insert && !feed_is_current(tap->feed)) return false;
+        EACH_TAP(tap, &runner->host.taps) {
+            if (tap->feed->reflects >= runner->database->last_insert) continue;
+            if (!feed_is_current(tap->feed)) return false;
+            tap->feed->reflects = runner->database->last_insert;
+        }
     }
     return true;
 }
@@ -140,11 +173,23 @@ static bool aim_at_news(Runner *runner) {
 
 void runner_show(Runner *runner) {
     Hub *hub = &runner->database->hub;
+    if (runner->discarded) return; /* its view may be another job's by now */
     if (!runner->shown) database_alert_observers(runner->database);
     runner->shown = true;
     if (!runner->view || runner->shadow) return;
     feed_show(runner->view, &runner->contents);
     hub_alert_all(hub, &runner->view->followers);
+}
+
+/* What a job writes behind another's bar is hidden, so it passes no cut and begins no commit until that is lifted.
+ * One that has a bar of its own waits for nobody. */
+static bool is_barred(const Runner *runner) {
+    bool barred = false;
+    for (size_t i = 0; i < runner->output_count; i++) {
+        if (runner->bars[i].count) return false;
+        barred |= runner->outputs[i]->bars.len > 0;
+    }
+    return barred;
 }
 
 bool runner_aim(Runner *runner) {
@@ -156,6 +201,7 @@ bool runner_aim(Runner *runner) {
             return true;
         }
         if (runner->aimed && !runner->shown) runner_show(runner);
+        if (is_barred(runner)) break;
         if (runner->head_is_aim) pop_cut(runner, true);
         if (runner->holding || runner->stale || runner->pausing) break;
         runner->aimed_at = clock_elapsed();

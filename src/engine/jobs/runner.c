@@ -14,6 +14,7 @@ void runner_fail(Runner *runner, const Error *err) {
     binding_tidy_error(runner->binding, runner->failure);
     runner->failure->position = (Span){0};
     if (runner->leaving) return;
+    runner_lift_bars(runner);
     runner_drop_cuts(runner, true);
     database_alert_observers(runner->database);
     if (runner->view) hub_alert_all(hub_of(runner), &runner->view->followers);
@@ -51,6 +52,7 @@ void runner_leave_feeds(Runner *runner) {
 static void free_runner(Runner *runner) {
     Hub *hub = hub_of(runner);
     hub_lock(hub);
+    runner_lift_bars(runner);
     runner_drop_cuts(runner, true);
     runner_leave_feeds(runner);
     hub_forget(hub, &runner->waiter);
@@ -98,6 +100,7 @@ static bool needs_turn(Runner *runner) {
     if (runner_is_halted(runner)) return false;
     if (runner->pausing && !runner->job && (!runner->view || runner->fresh || runner->asleep)) {
         runner->paused = true;
+        runner_lift_bars(runner);
         runner_drop_cuts(runner, true);
         database_alert_observers(runner->database);
         return false;
@@ -107,6 +110,15 @@ static bool needs_turn(Runner *runner) {
     if (runner->asleep) runner->due = TIME_NEVER;
     return runner_aim(runner) || (runner->job && runner->aimed && !runner->holding &&
                                   (runner->watched.len || runner->due <= clock_now() || job_is_done(runner->job)));
+}
+
+/* With the lock. It leaves as any other does, since a view whose rebuild has failed still has its job open. */
+static void retry_if_due(Runner *runner) {
+    if (runner->shadow || !runner->failure || runner->failure->code != ERR_FULL || runner->due > clock_now()) return;
+    if (runner->database->switching)
+        hub_alert_at(hub_of(runner), &runner->waiter, runner->due = clock_now() + RETRY_MICROS);
+    else
+        runner->leaving = true;
 }
 
 static void restart(Database *database, Object *object);
@@ -120,12 +132,9 @@ static void act(Waiter *waiter) {
         hub_unlock(hub);
         return;
     }
+    retry_if_due(runner);
     bool turns = needs_turn(runner), is_short = turns && runner_turn_is_short(runner);
     bool removes = !turns && runner->discarded, is_over = !turns && !removes && runner->leaving;
-    bool retries = !runner->leaving && !runner->shadow && runner->failure && runner->failure->code == ERR_FULL &&
-                   runner->due <= clock_now();
-    if (retries && runner->database->switching) hub_alert_at(hub, waiter, runner->due = clock_now() + RETRY_MICROS);
-    retries &= !runner->database->switching;
     runner->busy = turns || removes;
     runner->task.run = removes ? remove_state : take_turn;
     Crew *crew = (removes || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
@@ -134,7 +143,7 @@ static void act(Waiter *waiter) {
     if (!runner->busy && runner->holding) database_alert_observers(runner->database);
     hub_unlock(hub);
     Database *database = runner->database;
-    Object *object = is_over || retries ? directory_find_id(&database->directory, runner->definition.id) : NULL;
+    Object *object = is_over ? directory_find_id(&database->directory, runner->definition.id) : NULL;
     if (object && object->runner == runner)
         restart(database, object);
     else if (is_over)
@@ -222,7 +231,6 @@ Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
     runner->fresh = !steps || !topic_extent(steps, STREAM_STEPS).end;
     database->runner_count++;
     if (planned) connect_inputs(runner);
-    if (!shadow) runner_join_feeds(runner);
     if (!planned) runner_fail(runner, &err);
     hub_alert(hub, &runner->waiter);
     database_alert_observers(database);
@@ -243,7 +251,7 @@ static void take_cuts_of(Runner *runner, Runner *old) {
 
 void runner_take_over(Runner *runner, Runner *old) {
     if (runner->view->live) feed_freeze(runner->view);
-    runner->shadow = false;
+    runner->shadow = runner->finished = false; /* if it had, its next turn closes it */
     runner->host.view_topics = VIEW_CHANGES | VIEW_PUBLISHED;
     runner->saved_end = runner->needed_end = runner->contents.end = topic_extent(runner->view->topic, 0).end;
     runner_join_feeds(runner);
@@ -252,18 +260,37 @@ void runner_take_over(Runner *runner, Runner *old) {
     runner_go_on(runner);
 }
 
-/* The old one has no job open, so the new one can have its state. */
+/* The part of a commit that the old one wrote stays hidden until the new one has written the rest. For that it gets
+ * the old one's limits, since a job with a bar must not wait for a cut. */
+static void take_bars_of(Runner *runner, Runner *old) {
+    if (runner->failure || !old->plan) return;
+    for (size_t i = 0; i < old->output_count; i++) {
+        if (!old->bars[i].count) continue;
+        runner->aimed = true;
+        runner->bars[i] = old->bars[i];
+        old->bars[i] = (Positions){0};
+        pointers_remove(&old->outputs[i]->bars, &old->bars[i]);
+        BUF_PUSH(&old->outputs[i]->bars, Positions *, &runner->bars[i]);
+    }
+    for (size_t i = 0; runner->aimed && i < old->host.taps.count; i++) {
+        const Tap *tap = &old->host.taps.items[i];
+        memcpy(runner->host.taps.items[i].limit, tap->limit, tap->partition_count * sizeof(int64_t));
+    }
+}
+
+/* The old one has no job open, so the new one can have its state. No cut may come between the two. */
 static void restart(Database *database, Object *object) {
     Arena scratch = {0};
     Runner *old = object->runner;
     Feed *view = object->definition.kind == OBJECT_MATERIALIZED_VIEW ? object->feed : NULL;
     object->runner = runner_new(database, definition_encode(&scratch, &object->definition), view, false);
     arena_free(&scratch);
-    if (!old) return;
     hub_lock(&database->hub);
-    take_cuts_of(object->runner, old);
+    runner_join_feeds(object->runner);
+    if (old) take_bars_of(object->runner, old);
+    if (old) take_cuts_of(object->runner, old);
     hub_unlock(&database->hub);
-    free_runner(old);
+    if (old) free_runner(old);
 }
 
 static bool has_same_uses(const Definition *a, const Definition *b) {

@@ -69,13 +69,20 @@ static void set_bars(Runner *runner) {
     }
 }
 
+/* Another job's bar may lie within this one's commit, so it moves back to where that began. */
 void runner_lift_bars(Runner *runner) {
+    Hub *hub = &runner->database->hub;
     for (size_t i = 0; i < runner->output_count; i++) {
-        if (!runner->bars[i].count) continue;
-        pointers_remove(&runner->outputs[i]->bars, &runner->bars[i]);
-        hub_alert_all(&runner->database->hub, &runner->outputs[i]->followers);
-        free(runner->bars[i].offsets);
-        runner->bars[i] = (Positions){0};
+        Feed *feed = runner->outputs[i];
+        Positions *bar = &runner->bars[i];
+        if (!bar->count) continue;
+        pointers_remove(&feed->bars, bar);
+        BUF_EACH(Positions *, other, &feed->bars)
+            for (size_t p = 0; p < (*other)->count; p++) (*other)->offsets[p] = MIN((*other)->offsets[p], position_in(bar, p));
+        hub_alert_all(hub, &feed->followers);
+        BUF_EACH(Runner *, writer, &feed->writers) hub_alert(hub, &(*writer)->waiter);
+        free(bar->offsets);
+        *bar = (Positions){0};
     }
 }
 

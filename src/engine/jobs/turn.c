@@ -136,7 +136,8 @@ static bool open_job(Runner *runner, Error *err) {
     Graph *graph = job_graph(job);
     runner->opened_at_step = graph->intake.steps;
     runner->due = TIME_BEGINNING;
-    runner->stepped_at = clock_now();
+    /* One that is opened only for its rows, as all are at the start, may sleep at once: few are then open together. */
+    runner->stepped_at = clock_now() - (runner->fresh || runner->asleep ? 0 : runner->drowsy_micros);
     bool whole = !runner->fresh && !graph->runtime.more_follows && (!runner->view || runner->contents.whole);
     hub_lock(&runner->database->hub);
     taps_settle(&runner->host.taps);
@@ -171,7 +172,7 @@ static void take_stock(Runner *runner) {
     bool idle = true;
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
         idle &= !reader->plan->watermark || MIN(reader_watermark(reader), reader->dry_watermark) == TIME_END;
-    if (runner->view && !runner->shadow) runner->view->idle = idle;
+    if (runner->view && !runner->shadow && !runner->discarded) runner->view->idle = idle;
     runner->due = MIN(runner->due, sleep_due(runner));
     runner->due =
         MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
@@ -259,11 +260,19 @@ static bool halt(Runner *runner, bool winds_up, Error *err) {
     runner->finished = finished;
     runner->paused = paused;
     runner->asleep = false;
-    if (runner->view && !runner->shadow) runner->view->idle = false;
-    runner_lift_bars(runner);
+    if (runner->view && !runner->shadow && !runner->discarded) runner->view->idle = false;
+    if (!runner->leaving) runner_lift_bars(runner); /* else they go to its successor, or go when it is freed */
     if (!runner->stale && !runner->leaving) runner_drop_cuts(runner, true);
     database_alert_observers(runner->database);
     return ok;
+}
+
+/* Its job stays open, for the snapshot of the rows with which it takes over. */
+static void finish_shadow(Runner *runner) {
+    runner_show(runner);
+    runner->finished = true;
+    runner_drop_cuts(runner, true);
+    database_alert_observers(runner->database);
 }
 
 static bool fall_asleep(Runner *runner, Error *err) {
@@ -279,7 +288,9 @@ void runner_take_turn(Runner *runner, bool on_loop) {
     hub_lock(hub);
     ok = ok && take_steps(runner, on_loop, &err);
     bool halts = ok && wants_to_close(runner);
-    if (halts && !on_loop)
+    if (halts && runner->shadow && !runner->leaving)
+        finish_shadow(runner);
+    else if (halts && !on_loop)
         ok = halt(runner, true, &err);
     else if (ok && !on_loop && sleep_due(runner) <= clock_now() && !taps_have_more(&runner->host.taps))
         ok = fall_asleep(runner, &err);
