@@ -274,6 +274,7 @@ static void take_bars_of(Runner *runner, Runner *old) {
     }
     for (size_t i = 0; runner->aimed && i < old->host.taps.count; i++) {
         const Tap *tap = &old->host.taps.items[i];
+        tap_grow(&runner->host.taps.items[i]);
         memcpy(runner->host.taps.items[i].limit, tap->limit, tap->partition_count * sizeof(int64_t));
     }
 }

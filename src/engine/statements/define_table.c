@@ -109,7 +109,7 @@ static void mirror_topic(Arena *arena, const TopicConfig *config, Settings *sett
 void table_follow_topic(Amendment *amendment, const Object *table, const TopicConfig *config, Str user) {
     Arena *arena = &amendment->arena;
     Definition definition = table->definition;
-    Statement *stored = parse_stored(arena, definition.sql);
+    Statement *stored = table_parse_stored(arena, definition.sql);
     mirror_topic(arena, config, &stored->settings);
     Str sql = table_sql(arena, definition.name, &stored->table, &stored->settings);
     if (str_equal(sql, definition.sql)) return;
