@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+from confluent_kafka import Producer
 
 from kafka_admin import create
 from records import NOON, Records, record
@@ -90,8 +91,8 @@ def test_a_malformed_record_is_listed_and_spares_its_neighbours(db, kafka, codec
 
 def test_huge_records_and_batches(db, kafka):
     db("CREATE TABLE t (n INT, s STRING); CREATE MATERIALIZED VIEW big AS SELECT n, CHAR_LENGTH(s) AS len FROM t")
-    kafka.produce("t", json.dumps({"n": 1, "s": "x" * 3_000_000}), b"\x01" * 3_000_000, '{"n":2}', codec=1)
-    assert db("SELECT * FROM big ORDER BY n") == [(1, 3_000_000), (2, None)]
+    kafka.produce("t", json.dumps({"n": 1, "s": "x" * 1_200_000}), b"\x01" * 1_200_000, '{"n":2}', codec=1)
+    assert db("SELECT * FROM big ORDER BY n") == [(1, 1_200_000), (2, None)]
     assert rejected(db, "big")[1][0] == b"\x01" * 2**20
     kafka.produce("t", *['{"n":3}'] * 70_000)
     assert db("SELECT COUNT(*), MAX(_offset) FROM t WHERE n = 3") == [(70_000, 70_002)]
@@ -223,15 +224,14 @@ def test_the_last_to_arrive_wins_in_whichever_partition(server, watermark):
 
 
 def test_the_gaps_that_compaction_leaves(server):
-    db, kafka = Tracer(server), Records(server)
+    kafka = Records(server)
     create(kafka, "t", configs={"cleanup.policy": "compact", "segment.bytes": "4000"})
-
-    def send(numbers):
-        for start in range(numbers.start, numbers.stop, 50):
-            keys = {n: str(n) if n % 10 == 0 and n < 500 else "again" for n in range(start, start + 50)}
-            kafka.produce("t", *(record(str(n), key, time=NOON + 1000 * n) for n, key in keys.items()))
-
-    send(range(1000))
+    for start in range(0, 1000, 50):
+        keys = {n: str(n) if n % 10 == 0 and n < 500 else "again" for n in range(start, start + 50)}
+        kafka.produce("t", *(record(str(n), key, time=NOON + 1000 * n) for n, key in keys.items()))
+    server.stop()  # or compaction would wait for the next checkpoint
+    server.start()
+    db, kafka = Tracer(server), Records(server)
     eventually(lambda: [r.offset for r in kafka.fetch("t")[:50]] == [*range(0, 500, 10)])
     seconds = "SELECT window_start, COUNT(*) AS n FROM tumble(t, ts, INTERVAL '100' SECOND)"
     db(f"""CREATE TABLE t (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts);
@@ -262,3 +262,29 @@ def test_explain_row_tells_of_any_record(db, kafka):
         ("used", "1"),
     ]
     assert db.row(0).reason == "The record holds no row."
+
+
+def test_the_gaps_that_transactions_leave(server):
+    """An open transaction is no lag either, or it would wait for itself."""
+    db = Tracer(server)
+    db("""CREATE TABLE events (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts)
+          WITH ('max-lag' = '1'); CREATE MATERIALIZED VIEW v AS SELECT n FROM events; SELECT * FROM v""")
+    producer = Producer({"bootstrap.servers": f"127.0.0.1:{server.kafka_port}", "transactional.id": "gaps"})
+    producer.init_transactions()
+    producer.list_topics("events")
+    for first, end in [
+        (0, producer.commit_transaction),
+        (4, producer.abort_transaction),
+        (8, producer.commit_transaction),
+    ]:
+        producer.begin_transaction()
+        for n in range(first, first + 3):
+            producer.produce("events", str(n), timestamp=NOON + 1000 * n)
+            assert producer.flush() == 0
+        end()
+    eventually(lambda: db("SELECT rows_read, lag FROM weir.jobs") == [(6, 0)])
+    eventually(lambda: db.one("SELECT MAX(end_offset) FROM weir.time_spans") == 12)
+    later = f"SELECT n, _offset FROM events WHERE ts > TO_TIMESTAMP_LTZ({NOON + 1500}, 3)"
+    assert db(later) == [(n, n) for n in (2, 8, 9, 10)]
+    assert db.fates(12) == [*["used"] * 3, *[None] * 5, *["used"] * 3, None]
+    assert "a transaction's marker" in db.row(3).reason

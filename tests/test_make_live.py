@@ -35,9 +35,9 @@ def test_the_printed_commands_work(weir, tmp_path):
         run(insert)
         eventually(lambda: "215.50" in run(psql))
         assert "decline: over the limit" in run(tally)
-        verdicts = [json.loads(line) for line in run(f"{consume} -e").splitlines()]
+        eventually(lambda: "card-1" in run(psql.replace("'blue'", "'card-1'")), "the script's own payment")
+        verdicts = [json.loads(line) for line in run(f"{consume} -e -X fetch.wait.max.ms=1").splitlines()]
         assert [row["verdict"] for row in verdicts if row["card"] == "blue"] == ["approve", "decline: over the limit"]
-        eventually(lambda: "card-1" in run(f"{consume} -e"), "the script's own payment")
         assert json.loads(start(*shlex.split(subscribe)).stdout.readline())["_op"] == "+I"
         live.send_signal(signal.SIGINT)
         assert live.wait(TIMEOUT_SECONDS) == 0
