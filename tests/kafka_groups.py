@@ -95,10 +95,11 @@ class Member:
         self.start_join(version, **more)
         return self.joined()
 
-    def start_sync(self, assignments=None, version=5):
+    def start_sync(self, assignments=None, version=5, protocol="range"):
         item = SyncGroupRequest.SyncGroupRequestAssignment
         items = [item(member_id=member.id, assignment=data) for member, data in (assignments or {}).items()]
-        self.wire.send(SyncGroupRequest(**self.who, generation_id=self.generation, assignments=items), version)
+        agreed = {"generation_id": self.generation, "protocol_type": "consumer", "protocol_name": protocol}
+        self.wire.send(SyncGroupRequest(**self.who, **agreed, assignments=items), version)
 
     def sync(self, assignments=None, version=5):
         self.start_sync(assignments, version)

@@ -56,7 +56,9 @@ def test_a_member_joins_syncs_beats_and_leaves(wire, group, version):
 
 
 def test_joins_that_are_refused(shared_server, wire, group):
-    alone(shared_server, group)
+    member = alone(shared_server, group)
+    member.start_sync(protocol="other")
+    assert member.wire.receive().error_code == 23
     for name, more, code in [
         (group, {"protocol": "other"}, 23),
         (group, {"kind": "connect"}, 23),
