@@ -6,6 +6,7 @@ from kafka.protocol.consumer import (
     JoinGroupRequest,
     LeaveGroupRequest,
     OffsetCommitRequest,
+    OffsetDeleteRequest,
     OffsetFetchRequest,
     SyncGroupRequest,
 )
@@ -58,6 +59,15 @@ def fetch_offsets(wire, group, wanted=None, version=7, **more):
 def committed(wire, group, wanted=None):
     topics = fetch_offsets(wire, group, wanted).topics
     return {(topic.name, each.partition_index): each.committed_offset for topic in topics for each in topic.partitions}
+
+
+def delete_offsets(wire, group, *places):
+    topic = OffsetDeleteRequest.OffsetDeleteRequestTopic
+    topics = [
+        topic(name=name, partitions=[topic.OffsetDeleteRequestPartition(partition_index=at)]) for name, at in places
+    ]
+    reply = wire(OffsetDeleteRequest(group_id=group, topics=topics), 0)
+    return reply.error_code or [each.partitions[0].error_code for each in reply.topics]
 
 
 def describe(wire, group, version=5):

@@ -3,9 +3,8 @@
 import itertools
 
 import pytest
-from kafka.protocol.consumer import OffsetDeleteRequest
 
-from kafka_groups import Member, alone, assignment, commit, committed, fetch_offsets, make_topic
+from kafka_groups import Member, alone, assignment, commit, committed, delete_offsets, fetch_offsets, make_topic
 from kafka_wire import Wire
 
 NUMBERS = itertools.count()
@@ -21,15 +20,6 @@ def name(shared_server):
     """Of a new topic with two partitions, and of a group."""
     make_topic(shared_server, name := f"n{next(NUMBERS)}", 2)
     return name
-
-
-def delete_offsets(wire, group, *places):
-    topic = OffsetDeleteRequest.OffsetDeleteRequestTopic
-    topics = [
-        topic(name=name, partitions=[topic.OffsetDeleteRequestPartition(partition_index=at)]) for name, at in places
-    ]
-    reply = wire(OffsetDeleteRequest(group_id=group, topics=topics), 0)
-    return reply.error_code or [each.partitions[0].error_code for each in reply.topics]
 
 
 @pytest.mark.parametrize(("commits", "fetches"), [(version + 1, version) for version in range(1, 8)])
