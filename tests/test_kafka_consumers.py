@@ -79,10 +79,16 @@ class KafkaPython(Reader, kafka.ConsumerRebalanceListener):
             partition_assignment_strategy=[CooperativeStickyAssignor if is_cooperative else RangePartitionAssignor],
             fetch_max_wait_ms=30,
         )
+        # Version 3.0 drops a join that ends between two polls, with Apache Kafka too, so a poll waits for its join.
+        coordinate = self.consumer._coordinator.poll
+        self.consumer._coordinator.poll = lambda timeout_ms=None: coordinate(60_000)
         self.consumer.subscribe(["t"], listener=self)
 
     def poll_and_commit(self):
-        read = [(each.partition, each.offset) for some in self.consumer.poll(20).values() for each in some]
+        try:
+            read = [(each.partition, each.offset) for some in self.consumer.poll(20).values() for each in some]
+        except kafka.errors.KafkaConnectionError:  # while the server is down
+            return []
         if read:
             self.consumer.commit()
         return read
