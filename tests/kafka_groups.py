@@ -6,6 +6,7 @@ from kafka.protocol.consumer import (
     JoinGroupRequest,
     LeaveGroupRequest,
     OffsetCommitRequest,
+    OffsetDeleteRequest,
     OffsetFetchRequest,
     SyncGroupRequest,
 )
@@ -60,6 +61,15 @@ def committed(wire, group, wanted=None):
     return {(topic.name, each.partition_index): each.committed_offset for topic in topics for each in topic.partitions}
 
 
+def delete_offsets(wire, group, *places):
+    topic = OffsetDeleteRequest.OffsetDeleteRequestTopic
+    topics = [
+        topic(name=name, partitions=[topic.OffsetDeleteRequestPartition(partition_index=at)]) for name, at in places
+    ]
+    reply = wire(OffsetDeleteRequest(group_id=group, topics=topics), 0)
+    return reply.error_code or [each.partitions[0].error_code for each in reply.topics]
+
+
 def describe(wire, group, version=5):
     return wire(DescribeGroupsRequest(groups=[group]), version).groups[0]
 
@@ -95,10 +105,11 @@ class Member:
         self.start_join(version, **more)
         return self.joined()
 
-    def start_sync(self, assignments=None, version=5):
+    def start_sync(self, assignments=None, version=5, protocol="range"):
         item = SyncGroupRequest.SyncGroupRequestAssignment
         items = [item(member_id=member.id, assignment=data) for member, data in (assignments or {}).items()]
-        self.wire.send(SyncGroupRequest(**self.who, generation_id=self.generation, assignments=items), version)
+        agreed = {"generation_id": self.generation, "protocol_type": "consumer", "protocol_name": protocol}
+        self.wire.send(SyncGroupRequest(**self.who, **agreed, assignments=items), version)
 
     def sync(self, assignments=None, version=5):
         self.start_sync(assignments, version)
