@@ -13,11 +13,48 @@ from kafka_wire import batch
 pytestmark = pytest.mark.skipif(NAME == "debian", reason="`make interop` runs it")
 
 NOW = int(time.time() * 1000)
-TOPIC, BROKER = 2, 4  # kinds of resource
+TOPIC = 2  # as a kind of resource
 LATEST, EARLIEST, GREATEST_TIME = -1, -2, -3
+OUTCOME = "responses.0.partition_responses.0."
+NO_LOG_START = {OUTCOME + "log_start_offset": (0, -1)}  # in a refusal; clients read it only with UNKNOWN_PRODUCER_ID
 
 # For each script, the fields that differ on purpose, under their request's label: (Apache Kafka's, weir's).
-DIFFERENCES = {}
+DIFFERENCES = {
+    "topics": {
+        "CreateTopics: only validated": {"topics.0.topic_id": (True, False)},  # no topic was made, so none has an id
+    },
+    "records": {
+        "Produce: cut short": {OUTCOME + "error_code": (87, 2)},  # CORRUPT_MESSAGE, like any other damage
+        "Produce: 2 MB": {  # max.message.bytes is not 1 MB by default
+            OUTCOME + "error_code": (10, 0),
+            OUTCOME + "base_offset": (-1, 6),
+            OUTCOME + "log_start_offset": (-1, 4),
+        },
+        # Only the first record at fault is named.
+        "Produce: no key to compact by": NO_LOG_START | {OUTCOME + "record_errors.1.batch_index": (1, None)},
+    },
+    "idempotence": {
+        # To a retry, Apache Kafka gives the record's own time as the time of its append.
+        "Produce: retry of the last": {OUTCOME + "log_append_time_ms": (NOW, -1)},
+        "Produce: retry of the fifth last": {OUTCOME + "log_append_time_ms": (NOW, -1)},
+        "Produce: retry of a forgotten one": NO_LOG_START,
+        "Produce: gap": NO_LOG_START,
+        "Produce: new epoch not from 0": NO_LOG_START,
+        "Produce: old epoch": NO_LOG_START,
+    },
+    "transactions": {
+        "InitProducerId: successor": {"producer_epoch": (2, 1)},  # the abort and the new epoch are one step
+    },
+    "groups": {
+        "JoinGroup: session of a day": {"error_code": (26, 79), "member_id": (False, True)},  # that is weir's limit
+        "SyncGroup: no protocol": {  # a protocol is checked only if it is named
+            "error_code": (23, 0),
+            "protocol_type": (None, "chat"),
+            "protocol_name": (None, "p"),
+            "assignment": (b"", b"yours"),
+        },
+    },
+}
 
 
 def create(kafka, label, name, partitions=1, replicas=1, configs=(), assignments=(), **more):
@@ -300,7 +337,8 @@ def groups(kafka):
     kafka.DeleteGroups("unknown", groups_names=["g"])
     join("no group id", group_id="")
     join("short session", session_timeout_ms=1)
-    join("long session", session_timeout_ms=86_400_000)
+    join("session of a week", session_timeout_ms=604_800_000)
+    join("session of a day", session_timeout_ms=86_400_000, group_id="g-patient")
     join("no protocols", protocols=[], group_id="g-none")
     join("unknown member", "m")
 

@@ -50,6 +50,11 @@ class Clicks:
             self.results[message.key().decode()].append(int(message.value()))
         return sum(map(len, self.results.values()))
 
+    def write_until_results_move(self):
+        """Then the application is at work, and has more input waiting."""
+        before = self.read()
+        eventually(lambda: self.write(20) or self.read() > before, "a result")
+
     def check(self, streams):
         eventually(lambda: streams.state() and self.read() >= self.counts.total(), "all results")
         assert self.results == {key: list(range(1, count + 1)) for key, count in self.counts.items()}
@@ -66,9 +71,7 @@ def test_each_click_is_counted_once_through_kills(server, tmp_path):
         clicks.check(streams)
 
         for _ in range(2):
-            before = clicks.read()
-            while clicks.read() == before:  # so that the kill finds transactions open, and more input waiting
-                clicks.write(20)
+            clicks.write_until_results_move()
             server.kill()
             server.start()
         clicks.write(500)
