@@ -51,7 +51,8 @@ target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${C
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(weir ${cli_sources})
 target_include_directories(weir SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIRS})
-target_link_libraries(weir PRIVATE weir_core)
+# All of it, so that two functions of one name are an error.
+target_link_libraries(weir PRIVATE -Wl,--whole-archive weir_core -Wl,--no-whole-archive)
 
 file(GLOB bench_programs CONFIGURE_DEPENDS bench/*.c)
 foreach(source ${bench_programs})
