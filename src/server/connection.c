@@ -244,9 +244,11 @@ static void advance(Connection *self, Str fresh) {
 /* An empty buffer ends libuv's loop of reads, in which one client could keep the others waiting. */
 static void lend_buffer(uv_handle_t *socket, size_t suggested UNUSED, uv_buf_t *buffer) {
     Connection *self = socket->data;
+    size_t unused = unused_input(self).len;
+    bool is_long = unused >= READ_BYTES && unused + LONG_READ_BYTES <= self->peer.message_bytes;
     if (self->read_in_turn == self->owner->turn)
         *buffer = uv_buf_init(NULL, 0);
-    else if (!self->tls && unused_input(self).len >= READ_BYTES) /* more of a long message goes straight to its place */
+    else if (is_long && !self->tls) /* more of a long message goes straight to its place */
         *buffer = uv_buf_init(buf_reserve(&self->input, LONG_READ_BYTES), LONG_READ_BYTES);
     else
         *buffer = uv_buf_init(self->owner->received, READ_BYTES);
