@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engines import EngineError
-from servers import free_port
 
 PROJECT = Path(__file__).resolve().with_suffix(".xml")
 BUILD = PROJECT.parent.parent / "build"
@@ -60,6 +59,7 @@ class Node:
     command: Sequence[str]
     port: int
     log: Path
+    reserved: Sequence[socket.socket]
     pid: int = 0
 
     @property
@@ -82,6 +82,8 @@ class Node:
         finally:
             process.kill()
             process.wait()
+            for holder in self.reserved:
+                holder.close()
 
     def answers(self) -> bool:
         api_versions = bytes.fromhex("0000000a 0012 0000 00000000 ffff")
@@ -91,11 +93,20 @@ class Node:
         return False
 
 
+def reserve_port() -> socket.socket:
+    """A JVM takes seconds to start. Meanwhile nobody is given this port by chance, yet it can listen there."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
 def new_node(folder: Path, settings: Mapping[str, object] | None = None, jvm: Sequence[str] = BRIEF_JVM) -> Node:
     """Formats `folder` for a node with Kafka's defaults, apart from `settings` and what a lone node needs."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    port, controller_port = free_port(), free_port()
+    reserved = [reserve_port(), reserve_port()]
+    port, controller_port = (holder.getsockname()[1] for holder in reserved)
     place = {
         "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}",
         "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
@@ -105,7 +116,7 @@ def new_node(folder: Path, settings: Mapping[str, object] | None = None, jvm: Se
     config.write_text("".join(f"{name}={value}\n" for name, value in {**ONE_NODE, **place, **(settings or {})}.items()))
     storage = java("kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", config)
     subprocess.run(storage, check=True, stdout=subprocess.DEVNULL)
-    return Node(java("kafka.Kafka", config, jvm=jvm), port, folder / "server.log")
+    return Node(java("kafka.Kafka", config, jvm=jvm), port, folder / "server.log", reserved)
 
 
 if __name__ == "__main__":
