@@ -4,9 +4,9 @@ import contextlib
 
 from kafka.protocol.consumer import FetchRequest
 
+from certificates import EC_KEY, make_certificate
 from kafka_wire import Wire, batches_in
 from serving import Server
-from test_security import EC_KEY, make_certificate
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]  # in the order of their numbers
 
