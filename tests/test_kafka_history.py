@@ -4,7 +4,6 @@ that copies their records exactly once. WEIR_KAFKA_KILLS=N makes a longer run, a
 import contextlib
 import itertools
 import json
-import logging
 import os
 import random
 import socket
@@ -14,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition, libversion
 
 from kafka_history import History, Write, anomalies
 from serving import TIMEOUT_SECONDS, eventually
@@ -57,7 +56,9 @@ class Clients:
         self.history, self.progress = History(), Counter()
         self.stop_writing, self.stop_copying = threading.Event(), threading.Event()
         quick = {"reconnect.backoff.ms": 10, "reconnect.backoff.max.ms": 50, "retry.backoff.ms": 10}
-        self.config = {"bootstrap.servers": f"127.0.0.1:{port}", "logger": logging.getLogger("librdkafka"), **quick}
+        self.config = {"bootstrap.servers": f"127.0.0.1:{port}", "log_level": 2, **quick}
+        if libversion()[1] >= 0x020A0000:  # once it has bootstrapped again, librdkafka 2.16 sends no TxnOffsetCommit
+            self.config["metadata.recovery.strategy"] = "none"
 
     def producer(self, name=None):
         kind = {"transactional.id": name} if name else {"enable.idempotence": True}
@@ -126,7 +127,7 @@ class Clients:
         while len(taken) < 500 and (message := consumer.poll(0 if taken else 0.02)):
             taken += [] if message.error() else [message]
         if not taken:
-            return 0
+            return
         self.history.places += [place_of(message) for message in taken]
         producer.begin_transaction()
         for message in taken:
@@ -135,7 +136,7 @@ class Clients:
         offsets = [TopicPartition("events", *end) for end in ends.items()]
         insist(producer.send_offsets_to_transaction, offsets, consumer.consumer_group_metadata())
         insist(producer.commit_transaction)
-        return len(taken)
+        self.progress["copies"] += 1
 
     def copy(self, name):
         """After an error, and every so often, it leaves the group and joins as a new member."""
@@ -150,7 +151,7 @@ class Clients:
                 )
                 while not self.stop_copying.is_set() and time.monotonic() < leaves_at:
                     taken.clear()
-                    self.progress["copies"] += self.copy_some(consumer, producer, taken) > 0
+                    self.copy_some(consumer, producer, taken)
         self.producer(name)  # which aborts what an error left open
 
     def read(self, topic, partitions=PARTITIONS):
