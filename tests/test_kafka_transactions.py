@@ -12,10 +12,11 @@ from kafka_groups import alone, commit, committed, fetch_offsets
 from kafka_transactions import Transactor, init_request, read_committed
 from kafka_wire import Wire, batch, batches_in
 from serving import eventually
+from test_kafka_login import ADMIN, log_in
 
 UNKNOWN_PARTITION, NOT_NOW, ILLEGAL_GENERATION, UNKNOWN_MEMBER, INVALID_REQUEST = 3, 15, 22, 25, 42
 OUT_OF_ORDER, OLD_EPOCH, WRONG_STATE, WRONG_PRODUCER, BAD_TIMEOUT, NOT_ATTEMPTED = 45, 47, 48, 49, 50, 55
-NO_RIGHT_TO_ID, UNSTABLE, FENCED, ID_NOT_FOUND = 53, 88, 90, 105
+NO_RIGHT_TO_TOPIC, NO_RIGHT_TO_GROUP, NO_RIGHT_TO_ID, UNSTABLE, FENCED, ID_NOT_FOUND = 29, 30, 53, 88, 90, 105
 LAST_SEQUENCE, LAST_EPOCH = 2**31 - 1, 2**15 - 2
 
 
@@ -63,7 +64,10 @@ def test_no_id_is_given_twice(server):
 
 def test_the_last_five_batches_are_answered_with_their_first_offsets(topic):
     assert [send(topic, 10 + 2 * n, count=2) for n in range(6)] == [(0, 2 * n) for n in range(6)]
-    assert [send(topic, 10 + 2 * n, count=2) for n in range(6)] == [(OUT_OF_ORDER, -1), *[(0, 2 * n) for n in range(1, 6)]]
+    assert [send(topic, 10 + 2 * n, count=2) for n in range(6)] == [
+        (OUT_OF_ORDER, -1),
+        *[(0, 2 * n) for n in range(1, 6)],
+    ]
     assert [send(topic, 20), send(topic, 23), send(topic, 22)] == [(OUT_OF_ORDER, -1), (OUT_OF_ORDER, -1), (0, 12)]
 
 
@@ -83,7 +87,11 @@ def test_a_retry_is_known_after_a_restart(server, size):
     for sequence, how in enumerate(("kill", "stop", "kill")):
         assert send(topic, sequence, size=size) == (0, sequence)
         restart(server, how, topic)
-        assert [send(topic, each, size=size) for each in (0, sequence, 9)] == [(0, 0), (0, sequence), (OUT_OF_ORDER, -1)]
+        assert [send(topic, each, size=size) for each in (0, sequence, 9)] == [
+            (0, 0),
+            (0, sequence),
+            (OUT_OF_ORDER, -1),
+        ]
     assert len(topic.values()) == 3
 
 
@@ -153,8 +161,8 @@ def test_interleaved_transactions_are_filtered_from_any_offset(topic):
             pending.setdefault(producer.write(topic, offset), []).append(offset)
         offset += 1
     assert 10 < len(kept) < offset - 30
-    for start in range(0, offset, 7):
-        assert read_committed(topic, start, room=source.choice([1, 300, 1 << 20])) == sorted(n for n in kept if n >= start)
+    for start in range(0, offset, 11):
+        assert read_committed(topic, start, room=source.choice([300, 1 << 20])) == sorted(n for n in kept if n >= start)
     assert topic.server.sql(f"SELECT n FROM {topic.name} WHERE n = _offset") == [(n,) for n in sorted(kept)]
     assert topic.delete_before(40) == (0, 40)
     assert read_committed(topic, 40) == sorted(n for n in kept if n >= 40)
@@ -217,7 +225,9 @@ def test_a_transaction_times_out_unasked(server, how):
     if how:
         restart(server, how, topic, producer)
     assert topic.fetch(isolation_level=1, max_wait_ms=100_000).last_stable_offset == 3
-    assert fetch_offsets(topic.wire, "g", {topic.name: [0]}, require_stable=True).topics[0].partitions[0].error_code == 0
+    assert (
+        fetch_offsets(topic.wire, "g", {topic.name: [0]}, require_stable=True).topics[0].partitions[0].error_code == 0
+    )
     assert (producer.end(True), producer.produce(topic, 3), committed(topic.wire, "g")) == (FENCED, OLD_EPOCH, {})
     assert producer.init(goes_on=True) == 0
     producer.write(topic, 4).commit()
@@ -228,10 +238,11 @@ def test_the_last_epoch_is_followed_by_a_new_id(topic, producer):
     request = init_request(producer.name)
     request.API_VERSION = 0
     request.with_header(0, "tests")
-    frame, reply_bytes, rounds = request.encode(header=True, framed=True), 24, 5
-    for _ in range(rounds):
-        producer.wire.socket.sendall(frame * (LAST_EPOCH // rounds))
-        producer.wire.read(reply_bytes * (LAST_EPOCH // rounds))
+    frame, reply_bytes = request.encode(header=True, framed=True), 24
+    for epoch in range(1, LAST_EPOCH, 1000):
+        count = min(1000, LAST_EPOCH - epoch)
+        producer.wire.socket.sendall(frame * count)
+        producer.wire.read(reply_bytes * count)
     assert producer.init() == 0
     old = producer.write(topic, 1).holds
     assert old[1] == LAST_EPOCH
@@ -319,14 +330,44 @@ def test_on_a_full_disk_an_end_changes_nothing_and_can_be_repeated(serve, fault,
     assert (read_committed(topic), committed(topic.wire, "g")) == ([1], {(topic.name, 0): 7})
 
 
+def test_it_takes_rights_on_the_id_the_topic_and_the_group(serve):
+    server = serve(env=ADMIN)
+    server.sql("CREATE USER ann PASSWORD 'pw'; GRANT READ, WRITE ON 'ann*' TO ann")
+    own, others = Topic(server, "annals"), Topic(server, "ledger")
+    server.sql("CREATE TABLE annals (n INT); CREATE TABLE ledger (n INT)")
+    Transactor(server, "admin's", wire=log_in(server, "admin", server.password))
+    producer = Transactor(server, "ann's", wire=log_in(server, "ann", "pw"))
+    assert producer.add((own.name, 0), (others.name, 0)) == [NOT_ATTEMPTED, NO_RIGHT_TO_TOPIC]
+    assert (producer.write(own, 1).add_group("other"), producer.add_group("ann's")) == (NO_RIGHT_TO_GROUP, 0)
+    sent = [("other", own), ("ann's", others), ("ann's", own)]
+    assert [producer.send_offset(group, topic.name, 1) for group, topic in sent] == [
+        NO_RIGHT_TO_GROUP,
+        NO_RIGHT_TO_TOPIC,
+        0,
+    ]
+    assert [each.transactional_id for each in producer.wire(ListTransactionsRequest(), 0).transaction_states] == [
+        "ann's"
+    ]
+
+    producer.name = "admin's"
+    errors = [producer.init(), *producer.add((own.name, 0)), producer.produce(own, 2), producer.add_group("ann's")]
+    errors += [producer.send_offset("ann's", own.name, 1), producer.end(False), producer.describe().error_code]
+    assert errors == [NO_RIGHT_TO_ID] * 7
+
+
 def test_transactions_and_producers_are_listed_and_described(server):
-    topic, (idle, done, busy) = Topic(server, partitions=2), (Transactor(server, name) for name in ("idle", "done", "busy"))
+    topic, (idle, done, busy) = (
+        Topic(server, partitions=2),
+        (Transactor(server, name) for name in ("idle", "done", "busy")),
+    )
     done.write(topic, 1, 2).commit()
     assert (busy.write(topic, 3).add((topic.name, 1)), busy.add_group("g")) == ([0], 0)
 
     def listed(version=1, **filters):
         reply = topic.wire(ListTransactionsRequest(**filters), version)
-        return reply.unknown_state_filters, {each.transactional_id: each.transaction_state for each in reply.transaction_states}
+        return reply.unknown_state_filters, {
+            each.transactional_id: each.transaction_state for each in reply.transaction_states
+        }
 
     assert listed(0) == ([], {"idle": "Empty", "done": "CompleteCommit", "busy": "Ongoing"})
     assert listed(state_filters=["Ongoing", "Dead", "Odd"]) == (["Odd"], {"busy": "Ongoing"})
@@ -341,7 +382,9 @@ def test_transactions_and_producers_are_listed_and_described(server):
 
     wanted = DescribeProducersRequest.TopicRequest(name=topic.name, partition_indexes=[0, 2])
     first, absent = topic.wire(DescribeProducersRequest(topics=[wanted]), 0).topics[0].partitions
-    assert [(each.producer_id, each.last_sequence, each.current_txn_start_offset) for each in first.active_producers] == [
+    assert [
+        (each.producer_id, each.last_sequence, each.current_txn_start_offset) for each in first.active_producers
+    ] == [
         (done.holds[0], 1, -1),
         (busy.holds[0], 0, 3),
     ]

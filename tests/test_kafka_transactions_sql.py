@@ -133,12 +133,16 @@ def test_the_sum_of_concurrent_transfers_is_always_zero(server):
         CREATE TABLE debits (account INT, amount INT) WITH ('partitions' = '3');
         CREATE TABLE credits (account INT, amount INT) WITH ('partitions' = '2');
         CREATE VIEW entries AS SELECT * FROM debits UNION ALL SELECT * FROM credits;
-        CREATE MATERIALIZED VIEW balances AS SELECT account, sum(amount) balance, count(*) n FROM entries GROUP BY account;
+        CREATE MATERIALIZED VIEW balances AS
+            SELECT account, sum(amount) balance, count(*) n FROM entries GROUP BY account;
         CREATE MATERIALIZED VIEW total AS SELECT sum(balance) s, sum(n) n FROM balances""")
     address, stop = {"bootstrap.servers": f"127.0.0.1:{server.kafka_port}"}, threading.Event()
 
     def transfer(seed):
-        source, producer = random.Random(seed), confluent_kafka.Producer(address | {"transactional.id": f"teller{seed}"})
+        source, producer = (
+            random.Random(seed),
+            confluent_kafka.Producer(address | {"transactional.id": f"teller{seed}"}),
+        )
         producer.list_topics()
         producer.init_transactions(60)
         committed = 0

@@ -3,6 +3,7 @@
 #include "log/compaction.h"
 
 #include "log/change.h"
+#include "log/holds.h"
 #include "log/producers.h"
 #include "log/retention.h"
 
@@ -176,6 +177,7 @@ void compactor_free(Compactor *self) {
 /* How many segments are full, stable, old enough and wholly in their files. */
 static size_t count_settled(const Partition *partition) {
     int64_t stable_end = topic_stable_end(partition->topic, partition->number);
+    stable_end = MIN(stable_end, topic_whole_end(partition->topic, partition->number)); /* or SQL would lose a key */
     int64_t lag = partition->topic->config.compaction_lag;
     size_t count = 0;
     for (; count + 1 < segment_count(partition); count++) {

@@ -130,6 +130,12 @@ static void let_go(Log *log, Hold *hold) {
     free(hold);
 }
 
+/* One that was appended by itself, and not after a release. */
+void holds_note_marker(Log *log, int64_t producer) {
+    Hold *hold = find_hold(log, producer);
+    if (hold) let_go(log, hold);
+}
+
 void holds_forget_topic(Topic *topic) {
     BUF_EACH(Hold *, each, &topic->log->holds) {
         Hold *hold = *each;
@@ -214,15 +220,15 @@ bool log_end_transaction(const Log *log, LogWrite *write, Producer producer, boo
     const Hold *hold = find_hold(log, producer.id);
     if (!hold) return true;
     Buf marker = {0}, *out = log_write_changes(write);
+    put_u8(out, CHANGE_RELEASE);
+    put_varint(out, (uint64_t)producer.id);
+    put_u8(out, commits);
     put_transaction_marker(&marker, producer, commits, floor_div(log_now(log), MICROS_PER_MILLI));
     bool ok = true;
     BUF_EACH(Place, place, &hold->places)
         if (ok && share_at(place, hold)->own_end)
             ok = log_append_batch(write, place->topic, place->partition, buf_str(&marker), err);
     buf_free(&marker);
-    put_u8(out, CHANGE_RELEASE);
-    put_varint(out, (uint64_t)producer.id);
-    put_u8(out, commits);
     return ok;
 }
 

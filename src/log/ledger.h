@@ -25,6 +25,7 @@ void ledger_expire(Partition *partition, Timestamp now);
 void ledger_free(Partition *partition);
 
 void holds_note_batch(Partition *partition, int64_t producer, int64_t start, int64_t end, Timestamp arrival);
+void holds_note_marker(Log *log, int64_t producer);
 void put_holds(Buf *out, const Log *log);
 bool apply_hold(Log *log, ByteReader *in);
 bool apply_tie(Log *log, ByteReader *in);

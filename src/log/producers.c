@@ -226,6 +226,7 @@ bool apply_batch(Partition *partition, ByteReader *in) {
     if (in->failed || kind > KIND_COMMIT || !count) return false;
     if (kind >= KIND_ABORT) {
         if (state->open_from >= 0) close_transaction(partition, state, start, kind == KIND_COMMIT);
+        holds_note_marker(partition->topic->log, state->id);
         return true;
     }
     remember(state, (Sequenced){sequence, sequence_plus(sequence, count - 1), start});

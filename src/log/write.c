@@ -15,13 +15,13 @@ struct Claim {
     LogWrite *write;
     Partition *partition;
     Extent extent;
-    SegmentInfo info; /* of the segment that it appends to; zeros before the first append */
-    Buf tail;         /* the last bytes of that, which are not in its file */
-    Frame last;       /* the last frame, if `tail` has one */
-    size_t last_at;   /* where it has it */
+    SegmentInfo info;       /* of the segment that it appends to; zeros before the first append */
+    Buf tail;               /* the last bytes of that, which are not in its file */
+    Frame last;             /* the last frame, if `tail` has one */
+    size_t last_at;         /* where it has it */
     uint64_t last_position; /* and where the segment will */
-    Segment *spoiled; /* that segment, once it has bulk */
-    BulkFile *bulk;   /* its file */
+    Segment *spoiled;       /* that segment, once it has bulk */
+    BulkFile *bulk;         /* its file */
 };
 
 struct LogWrite {
@@ -117,7 +117,8 @@ void log_defer_bulk(LogWrite *write) { write->defers_bulk = true; }
 static void hand_over_bulk(LogWrite *write) {
     Log *log = write->log;
     BUF_EACH(BulkFile *, bulk, &write->files) {
-        journal_follow_take(&log->journal, (*bulk)->file, write->made_file ? log->segments_folder : NULL, write->bulk_bytes);
+        journal_follow_take(&log->journal, (*bulk)->file, write->made_file ? log->segments_folder : NULL,
+                            write->bulk_bytes);
         write->bulk_bytes = 0;
         (*bulk)->file = NULL;
     }

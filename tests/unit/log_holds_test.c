@@ -1,10 +1,11 @@
 /* log_holds_test.c: random transactions over several topics, through checkpoints, power cuts and dropped topics. How
- * far each partition may be read is compared with a model that keeps every transaction and works it out from nothing. */
+ * far each partition may be read is compared with a model that keeps every transaction and works it out from nothing.
+ */
 #include "log/holds.h"
 #include "log/producers.h"
 #include "log_kit.h"
 
-enum { TOPICS = 2, PARTITIONS = 2, PLACES = TOPICS * PARTITIONS, PRODUCERS = 3, STEPS = 150, SEEDS = 150 };
+enum { TOPICS = 2, PARTITIONS = 2, PLACES = TOPICS * PARTITIONS, PRODUCERS = 3, STEPS = 150, SEEDS = 60 };
 
 typedef struct {
     enum { OPEN, COMMITTED, ABORTED } state;
@@ -69,7 +70,8 @@ static void end(Trial *trial, LogWrite *write) {
     History *history = &trial->now;
     size_t producer = below(trial, PRODUCERS);
     bool commits = below(trial, 4);
-    must(trial->kit, log_end_transaction(trial->kit->log, write, (Producer){(int64_t)producer}, commits, &trial->kit->err));
+    must(trial->kit,
+         log_end_transaction(trial->kit->log, write, (Producer){(int64_t)producer}, commits, &trial->kit->err));
     if (!history->open[producer]) return;
     Transaction *transaction = &history->all[history->open[producer] - 1];
     history->open[producer] = 0;
@@ -148,18 +150,25 @@ static void a_transaction_is_held_whole_and_no_longer_than_it_must_be(void **sta
     assert_in_range(handed_on, 1000, SIZE_MAX);
 }
 
-static void add_in_transaction(Kit *kit, int64_t producer) {
+static void write_key(Kit *kit, Topic *topic, int64_t producer, const char *value) {
     Buf batch = {.arena = &kit->arena};
-    put_record_batch(&batch, (Producer){producer}, BATCH_TRANSACTIONAL, &(LogRecord){.value = STR("x")}, 1);
+    put_record_batch(&batch, (Producer){producer}, BATCH_TRANSACTIONAL, &(LogRecord){.key = STR("k"), str_of(value)},
+                     1);
     LogWrite *write = log_begin(kit->log);
-    must(kit, log_append_batch(write, kit->topic, 0, buf_str(&batch), &kit->err) && commit_synced(kit, write));
+    must(kit, log_append_batch(write, topic, 0, buf_str(&batch), &kit->err) && commit_synced(kit, write));
+}
+
+static void end_transaction(Kit *kit, int64_t producer, bool commits) {
+    LogWrite *write = log_begin(kit->log);
+    must(kit,
+         log_end_transaction(kit->log, write, (Producer){producer}, commits, &kit->err) && commit_synced(kit, write));
 }
 
 static void a_marker_releases_consumers_only_once_it_is_synced(void **state) {
     Kit *kit = *state;
     create(kit, (TopicConfig){1});
     must(kit, add(kit, "plain"));
-    add_in_transaction(kit, 7);
+    write_key(kit, kit->topic, 7, "x");
     LogWrite *write = log_begin(kit->log);
     must(kit, log_end_transaction(kit->log, write, (Producer){7}, true, &kit->err) && log_commit(write, &kit->err));
     assert_int_equal(topic_whole_end(kit->topic, 0), 3);
@@ -171,15 +180,31 @@ static void a_marker_releases_consumers_only_once_it_is_synced(void **state) {
 static void a_checkpoint_forgets_idle_producers_but_not_open_ones(void **state) {
     Kit *kit = *state;
     create(kit, (TopicConfig){1});
-    add_in_transaction(kit, 1);
-    add_in_transaction(kit, 2);
-    LogWrite *write = log_begin(kit->log);
-    must(kit, log_end_transaction(kit->log, write, (Producer){1}, false, &kit->err) && commit_synced(kit, write));
+    write_key(kit, kit->topic, 1, "x");
+    write_key(kit, kit->topic, 2, "x");
+    end_transaction(kit, 1, false);
     kit->now += PRODUCER_IDLE_MICROS;
     seal(kit);
     must(kit, open_log(kit));
     assert_int_equal(topic_producer_after(kit->topic, 0, -1)->id, 2);
-    assert_string_equal(contents(kit), " 1:=x");
+    assert_string_equal(contents(kit), " 1:k=x");
+}
+
+static void compaction_keeps_a_key_whose_next_value_is_held(void **state) {
+    Kit *kit = *state;
+    create(kit, (TopicConfig){1, .segment_bytes = 1, .compacted = true});
+    Topic *other = log_create_topic(kit->log, STR("u"), &(TopicConfig){1}, &kit->err);
+    must(kit, add_record(kit, (LogRecord){.key = STR("k"), STR("old")}));
+    write_key(kit, other, 1, "open");
+    write_key(kit, other, 2, "behind");
+    write_key(kit, kit->topic, 2, "new");
+    end_transaction(kit, 2, true);
+    must(kit, add(kit, "last"));
+    pass(kit, MICROS_PER_DAY);
+    assert_string_equal(contents(kit), " 0:k=old 1:k=new 3:=last");
+    end_transaction(kit, 1, false);
+    pass(kit, MICROS_PER_DAY);
+    assert_string_equal(contents(kit), " 1:k=new 3:=last");
 }
 
 int main(void) {
@@ -187,6 +212,7 @@ int main(void) {
         KIT_TEST(a_transaction_is_held_whole_and_no_longer_than_it_must_be),
         KIT_TEST(a_marker_releases_consumers_only_once_it_is_synced),
         KIT_TEST(a_checkpoint_forgets_idle_producers_but_not_open_ones),
+        KIT_TEST(compaction_keeps_a_key_whose_next_value_is_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

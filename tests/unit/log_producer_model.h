@@ -1,4 +1,5 @@
-/* log_producer_model.h: what a partition should know of its producers, worked out from all the records that it has had. */
+/* log_producer_model.h: what a partition should know of its producers, worked out from all the records that it has had.
+ */
 #pragma once
 
 #include "log/producers.h"
@@ -41,7 +42,6 @@ static void check_producer(Model *model, const Log *log, size_t stream, int64_t 
     if (!state || state->id != id) state = &forgotten;
     size_t seen = 0;
     int16_t epoch = -1;
-    Timestamp later = model->now;
     for (int64_t at = model->state.streams[stream].end; at-- && seen < REMEMBERED_BATCHES;) {
         const ModelRecord *record = record_at(model, stream, at);
         if (record->producer.id != id || !record->batch_count) continue;
@@ -50,14 +50,15 @@ static void check_producer(Model *model, const Log *log, size_t stream, int64_t 
             expect(model, is_open == (state->open_from >= 0), "stream %zu is wrong about an open transaction", stream);
             epoch = record->producer.epoch;
         }
-        if (record->producer.epoch != epoch || (seen == state->count && later - record->arrival >= PRODUCER_IDLE_MICROS))
+        if (record->producer.epoch != epoch ||
+            (seen == state->count && model->now - record->arrival >= PRODUCER_IDLE_MICROS))
             break;
-        later = record->arrival;
         if (record->kind == MARKER) continue;
         RecordBatch again = {.producer = record->producer, .count = record->batch_count};
         int64_t offset = -1;
         SequenceVerdict verdict = topic_judge_batch(topic_of(log, stream), stream % PARTITIONS, &again, &offset);
-        expect(model, verdict == SEQUENCE_REPEATED && offset == at, "stream %zu forgot the batch at %" PRId64, stream, at);
+        expect(model, verdict == SEQUENCE_REPEATED && offset == at, "stream %zu forgot the batch at %" PRId64, stream,
+               at);
         seen++;
     }
     expect(model, seen == state->count, "stream %zu remembers batches that it does not have", stream);

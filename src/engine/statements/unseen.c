@@ -40,7 +40,8 @@ Feed *unseen_find(Session *session, Feed *const feeds[], size_t count) {
     size_t kept = 0;
     BUF_EACH(Unseen, each, &session->unseen) {
         if (is_held(each)) {
-            for (size_t i = 0; i < count && !found; i++) found = feed_stems_from(feeds[i], each->table) ? each->table : NULL;
+            for (size_t i = 0; i < count && !found; i++)
+                found = feed_stems_from(feeds[i], each->table) ? each->table : NULL;
             BUF_ITEMS(&session->unseen, Unseen)[kept++] = *each;
         } else {
             session->wrote = log_committed(each->table->hub->log); /* it was a later commit that let them be read */

@@ -79,7 +79,9 @@ MESSAGE(EndTxnResponse,
 /* clang-format on */
 
 #define PRODUCER_OF(request) ((Producer){(request)->producer, (request)->epoch})
-#define EACH_OUTCOME(outcome, topics) EACH_ITEM(topic, topics) EACH_ITEM(outcome, topic->partitions)
+#define EACH_OUTCOME(outcome, topics)                                                                                  \
+    EACH_ITEM(topic, topics)                                                                                           \
+        EACH_ITEM(outcome, topic->partitions)
 
 enum { MOST_OFFSETS = 100000 }; /* in one request */
 
@@ -112,7 +114,8 @@ static Admission admit_to_transaction(const Call *call, Str name, Producer produ
 Admission producer_admit(const Call *call, Str name, const Topic *topic, uint32_t partition, const RecordBatch *batch) {
     Admission admission = {.original = -1};
     if (batch->attributes & BATCH_TRANSACTIONAL)
-        admission = admit_to_transaction(call, name, batch->producer, (Participant){topic_name(topic), (int32_t)partition});
+        admission =
+            admit_to_transaction(call, name, batch->producer, (Participant){topic_name(topic), (int32_t)partition});
     if (admission.error) return admission;
     switch (topic_judge_batch(topic, partition, batch, &admission.original)) {
     case SEQUENCE_FENCED: return (Admission){KAFKA_INVALID_PRODUCER_EPOCH, "the producer has a later epoch", -1};
@@ -196,7 +199,7 @@ static bool check_partitions(Call *call, Participants *out) {
 
 static void fail_the_rest(TopicOutcomeList topics, int16_t error) {
     EACH_OUTCOME(outcome, topics)
-        if (!outcome->error) outcome->error = error;
+    if (!outcome->error) outcome->error = error;
 }
 
 static CallState serve_add_partitions(Call *call) {
@@ -267,10 +270,7 @@ static CallState serve_offset_commit(Call *call) {
 }
 
 const Api transaction_apis[] = {
-    API(InitProducerId, 22, 0, 4, 2, serve_init),
-    API(AddPartitionsToTxn, 24, 0, 3, 3, serve_add_partitions),
-    API(AddOffsetsToTxn, 25, 0, 3, 3, serve_add_offsets),
-    API(EndTxn, 26, 0, 3, 3, serve_end),
-    API(TxnOffsetCommit, 28, 0, 3, 3, serve_offset_commit),
-    {0},
+    API(InitProducerId, 22, 0, 4, 2, serve_init),           API(AddPartitionsToTxn, 24, 0, 3, 3, serve_add_partitions),
+    API(AddOffsetsToTxn, 25, 0, 3, 3, serve_add_offsets),   API(EndTxn, 26, 0, 3, 3, serve_end),
+    API(TxnOffsetCommit, 28, 0, 3, 3, serve_offset_commit), {0},
 };
