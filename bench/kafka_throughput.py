@@ -27,6 +27,7 @@ RECORD_BYTES = 200
 PARTITIONS = (1, 100)
 PAYLOADS = 10_000
 PIECE_RECORDS = 5000
+WARM_UP_ROUNDS = 3  # for Kafka's compiler
 WAIT_SECONDS = 60
 
 
@@ -170,11 +171,11 @@ class KafkaThroughput:
         with self.brokers() as brokers:
             rounds = [
                 [each.move(client, Load(each.address, f"t{n}", self.records, payloads), partitions) for each in brokers]
-                for n in range(1 + self.repeats)
+                for n in range(WARM_UP_ROUNDS + self.repeats)
             ]
             memory = [broker.peak_mb() for broker in brokers]
         payloads.unlink()
-        samples = list(zip(*rounds[1:], strict=True))  # the first round is for Kafka's compiler to warm up
+        samples = list(zip(*rounds[WARM_UP_ROUNDS:], strict=True))
         produced = [Rate([self.records / sample.produce_seconds for sample in own]) for own in samples]
         consumed = [Rate([self.records / sample.consume_seconds for sample in own]) for own in samples]
         cpu = [statistics.median(sample.cpu_seconds for sample in own) / self.records * 1e6 for own in samples]

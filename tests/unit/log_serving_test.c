@@ -223,6 +223,30 @@ static void synced_bulk_commits_without_waiting(void **state) {
     assert_true(log_due(kit->log) == TIME_NEVER);
 }
 
+static void deferred_bulk_waits_for_the_next_sync(void **state) {
+    enum { FILES = 64 };
+    Kit *kit = *state;
+    kit->config.bulk_bytes = 100;
+    create_served(kit, (TopicConfig){FILES});
+    for (int syncs = 0; syncs < 2; syncs++) {
+        for (uint32_t i = 0; i < FILES; i++) {
+            assert_false(log_is_congested(kit->log));
+            LogWrite *write = log_begin(kit->log);
+            log_defer_bulk(write);
+            log_append(write, kit->topic, i, &(LogRecord){.value = STR("bulk")}, 1, &kit->err);
+            must(kit, log_commit(write, &kit->err));
+        }
+        assert_true(log_is_congested(kit->log));
+        assert_string_equal(contents(kit), " 0:=bulk");
+        if (syncs) must(kit, log_sync(kit->log, log_committed(kit->log), true, &kit->err));
+        assert_int_equal(log_is_congested(kit->log), !syncs);
+        log_close(kit->log);
+        kit->log = NULL;
+        must(kit, open_log(kit));
+        assert_int_equal(topic_extent(kit->topic, FILES - 1).end, syncs);
+    }
+}
+
 static void the_newest_record_is_read_from_memory_alone(void **state) {
     Kit *kit = *state;
     create(kit, (TopicConfig){1});
