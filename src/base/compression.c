@@ -78,7 +78,8 @@ static const char *gzip_step(Unpacker *self, Transfer *transfer) {
 static const char *lz4_step(Unpacker *self, Transfer *transfer) {
     transfer->used = transfer->in.len;
     transfer->made = transfer->room;
-    size_t status = LZ4F_decompress(self->lz4, transfer->out, &transfer->made, transfer->in.data, &transfer->used, NULL);
+    size_t status =
+        LZ4F_decompress(self->lz4, transfer->out, &transfer->made, transfer->in.data, &transfer->used, NULL);
     self->may_end = status == 0;
     return LZ4F_isError(status) ? LZ4F_getErrorName(status) : NULL;
 }
@@ -182,7 +183,8 @@ static size_t pack_snappy(Str bytes, Buf *out) {
 }
 
 static size_t pack_lz4(Str bytes, Buf *out) {
-    LZ4F_preferences_t choices = {.frameInfo.blockMode = LZ4F_blockIndependent}; /* Kafka's Java client takes no other */
+    LZ4F_preferences_t choices = {.frameInfo.blockMode =
+                                      LZ4F_blockIndependent}; /* Kafka's Java client takes no other */
     size_t room = LZ4F_compressFrameBound(bytes.len, &choices);
     size_t len = LZ4F_compressFrame(buf_reserve(out, room), room, bytes.data, bytes.len, &choices);
     assert(!LZ4F_isError(len));
@@ -197,7 +199,7 @@ static size_t pack_zstd(Str bytes, Buf *out) {
 }
 
 void codec_pack(Codec codec, Str bytes, Buf *out) {
-    static size_t (*const packers[])(Str bytes, Buf *out) = {NULL, pack_gzip, pack_snappy, pack_lz4, pack_zstd};
+    static size_t (*const packers[])(Str bytes, Buf * out) = {NULL, pack_gzip, pack_snappy, pack_lz4, pack_zstd};
     assert(codec != CODEC_NONE);
     size_t len = packers[codec](bytes, out);
     out->len += len;

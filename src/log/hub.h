@@ -41,7 +41,7 @@ typedef struct {
     uint64_t wanted;     /* the last commit that someone would like synced */
     Timestamp log_due;
     Buf alerted, timed, syncing, held_off; /* of Waiter * */
-    Timestamp next_due;          /* no timed waiter is due before */
+    Timestamp next_due;                    /* no timed waiter is due before */
 } Hub;
 
 /* These three are called by the loop's thread, without the lock. Call hub_close even if hub_open fails. */

@@ -10,8 +10,8 @@
  * Zeros are written ahead of the entries. A sync then has no size to change, which more than halves its time, and a
  * full disk is met before any of an entry is written.
  *
- * An entry that tells of bytes in other files, which are not yet synced, keeps zeros for a header until they are. Before
- * that it is the start of a torn tail. */
+ * An entry that tells of bytes in other files, which are not yet synced, keeps zeros for a header until they are.
+ * Before that it is the start of a torn tail. */
 #include "log/journal.h"
 
 #include <inttypes.h>
@@ -223,7 +223,8 @@ void journal_follow_take(Journal *journal, DiskFile *file, const char *folder, u
 }
 
 bool journal_is_congested(const Journal *journal) {
-    return BUF_COUNT(&journal->gathered.files, DiskFile *) >= CONGESTED_FILES || journal->gathered.bytes >= CONGESTED_BYTES;
+    return BUF_COUNT(&journal->gathered.files, DiskFile *) >= CONGESTED_FILES ||
+           journal->gathered.bytes >= CONGESTED_BYTES;
 }
 
 static void prerequisites_free(Prerequisites *self) {

@@ -99,7 +99,8 @@ void log_configure_topic(LogWrite *write, Topic *topic, const TopicConfig *confi
  * another thread uses the log. If it fails, so will the commit. */
 bool log_sync_bulk(LogWrite *write, Error *err);
 /* Before its first append: its bulk will be synced by the journal's next sync, and nobody waits. Smaller appends then
- * count as bulk too. The price is that until that sync, a kill can undo it and all later commits, as a power cut can. */
+ * count as bulk too. The price is that until that sync, a kill can undo it and all later commits, as a power cut can.
+ */
 void log_defer_bulk(LogWrite *write);
 /* Ends the write, even on failure. Success gives its number, from 1. It survives a kill at once, and a power cut once
  * it is synced. */

@@ -4,7 +4,12 @@
 #include "base/compression.h"
 
 enum { BATCH_HEADER_BYTES = 61, MAX_BATCH_BYTES = 1 << 30, MAX_UNPACKED_BYTES = 64 << 20 };
-enum { BATCH_CODEC = 7, BATCH_APPEND_TIME = 1 << 3, BATCH_TRANSACTIONAL = 1 << 4, BATCH_CONTROL = 1 << 5 }; /* attributes */
+enum {
+    BATCH_CODEC = 7,
+    BATCH_APPEND_TIME = 1 << 3,
+    BATCH_TRANSACTIONAL = 1 << 4,
+    BATCH_CONTROL = 1 << 5
+}; /* attributes */
 
 typedef struct {
     int64_t offset; /* given when it is read */

@@ -71,9 +71,9 @@ typedef struct {
     Segment *segment;
     uint64_t position;
     Arena *arena;
-    bool keeps; /* earlier frames stay good. Otherwise it resets the arena as it likes */
-    Str window; /* the bytes from `position` that have been read */
-    size_t ahead; /* how many are worth reading at once, if more than usual */
+    bool keeps;     /* earlier frames stay good. Otherwise it resets the arena as it likes */
+    Str window;     /* the bytes from `position` that have been read */
+    size_t ahead;   /* how many are worth reading at once, if more than usual */
     bool is_sparse; /* the last frame was large, so little is read past the next one's header */
     ArenaMark past_window;
 } FrameCursor;
@@ -82,7 +82,7 @@ static inline bool frames_remain(const FrameCursor *cursor) { return cursor->pos
 bool frames_skip_file_header(FrameCursor *cursor, Error *err); /* at position 0; checks it */
 /* Gives the next frame with only the header of its batch, which is checked. */
 bool frame_peek(FrameCursor *cursor, Frame *frame, Error *err);
-size_t frame_batch_len(const FrameCursor *cursor); /* after frame_peek */
+size_t frame_batch_len(const FrameCursor *cursor);              /* after frame_peek */
 void frame_skip(FrameCursor *cursor);                           /* after frame_peek */
 bool frame_read(FrameCursor *cursor, Frame *frame, Error *err); /* the whole, by its checksums; and moves on */
 /* frame_read and record_batch_open, for a cursor that does not keep. The records are good until its next use. */

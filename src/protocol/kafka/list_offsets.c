@@ -63,7 +63,7 @@ static int16_t list_offset(const Call *call, Topic *topic, int64_t time, ListedP
         return KAFKA_UNSUPPORTED_VERSION;
     if (time != SOUGHT_END && time != SOUGHT_START) {
         if (!(time == SOUGHT_LATEST_TIME ? log_find_latest(topic, partition, end, &found, &err)
-                                       : log_find_first(topic, partition, time, end, &found, &err)))
+                                         : log_find_first(topic, partition, time, end, &found, &err)))
             return kafka_code(&err);
         if (found.offset == end) return KAFKA_OK;
     }
@@ -80,7 +80,8 @@ static CallState serve_list_offsets(Call *call) {
         ListedTopic *listed = LIST_ADD(call->arena, &response->topics, sought->name);
         EACH_ITEM(partition, sought->partitions) {
             int16_t error = partition_error(named, partition->number, partition->leader_epoch);
-            ListedPartition *out = LIST_ADD(call->arena, &listed->partitions, partition->number, error, -1, -1, NO_EPOCH);
+            ListedPartition *out =
+                LIST_ADD(call->arena, &listed->partitions, partition->number, error, -1, -1, NO_EPOCH);
             if (!error) out->error = list_offset(call, named.topic, partition->time, out);
         }
     }
