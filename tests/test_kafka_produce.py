@@ -166,6 +166,15 @@ def test_a_producer_waits_for_a_large_insert(shared_server):
     assert offsets[0] >= 0
 
 
+def test_a_flood_is_held_off_and_all_of_it_arrives(server):
+    """Each request leaves as many files waiting for a sync as the log allows."""
+    topic, sent = Topic(server, partitions=64), batch(BULK[:140_000])
+    for _ in range(3):
+        topic.wire.send(topic.produce_request(*((n, sent) for n in range(64)), acks=0), 9)
+    assert topic.produce(PLAIN, partition=63).base_offset == 3
+    assert topic.values(partition=0) == [BULK[:140_000]] * 3
+
+
 def test_what_was_acknowledged_survives_kills(weir, server):
     source, topic = random.Random(1), Topic(server, partitions=2)
     sent = [batch(BULK), PLAIN, batch(*rows(100), codec=CODECS["lz4"])]

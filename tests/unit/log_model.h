@@ -24,7 +24,6 @@ typedef struct {
     uint64_t weight; /* its stream's, after its batch */
     Producer producer;
     uint32_t batch_count; /* in the first of a batch; 0 in the others */
-    Timestamp committed_at;
 } ModelRecord;
 
 typedef struct {

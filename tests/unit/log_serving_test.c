@@ -240,8 +240,6 @@ static void deferred_bulk_waits_for_the_next_sync(void **state) {
         assert_string_equal(contents(kit), " 0:=bulk");
         if (syncs) must(kit, log_sync(kit->log, log_committed(kit->log), true, &kit->err));
         assert_int_equal(log_is_congested(kit->log), !syncs);
-        log_close(kit->log);
-        kit->log = NULL;
         must(kit, open_log(kit));
         assert_int_equal(topic_extent(kit->topic, FILES - 1).end, syncs);
     }
@@ -274,6 +272,7 @@ int main(void) {
         KIT_TEST(spared_records_are_kept_up_to_a_limit), KIT_TEST(spared_records_are_not_compacted),
         KIT_TEST(a_quiet_log_gives_back_its_memory),     KIT_TEST(a_quiet_log_forgets_stored_indexes),
         KIT_TEST(synced_bulk_commits_without_waiting),   KIT_TEST(the_newest_record_is_read_from_memory_alone),
+        KIT_TEST(deferred_bulk_waits_for_the_next_sync),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -199,10 +199,7 @@ static State state_after(World *world, const Write *write, uint64_t commit) {
         if (write->puts[i]) next.values[i] = write->values[i];
     for (size_t stream = 0; stream < STREAMS; stream++) {
         if (!write->claims[stream]) continue;
-        BUF_EACH(ModelRecord, record, &write->records[stream]) {
-            record->commit = commit;
-            record->committed_at = model->now;
-        }
+        BUF_EACH(ModelRecord, record, &write->records[stream]) record->commit = commit;
         buf_put(&model->records[stream], buf_str(&write->records[stream]));
         next.streams[stream] = write->streams[stream];
         next.streams[stream].weight += EMPTY_FRAME_WEIGHT;
