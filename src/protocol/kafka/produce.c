@@ -51,7 +51,7 @@ typedef struct {
 
 #define EACH_LIVE(delivery, list)                                                                                      \
     EACH_ITEM(delivery, list)                                                                                          \
-        if (!delivery->outcome->error)
+        if (!(delivery)->outcome->error)
 
 static void refuse(Call *call, const Delivery *delivery, int16_t code, const char *message) {
     *delivery->outcome = (BatchOutcome){
