@@ -60,6 +60,7 @@ foreach(source ${bench_programs})
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} PRIVATE weir_core)
 endforeach()
+target_link_libraries(kafka_load PRIVATE rdkafka)
 
 enable_testing()
 if(WEIR_TESTS)

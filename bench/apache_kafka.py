@@ -36,16 +36,21 @@ ONE_NODE = {
 QUICK_COORDINATORS = {"offsets.topic.num.partitions": 1, "transaction.state.log.num.partitions": 1}
 
 
-def class_path() -> str:
-    """Of the broker, its tools, the client and Streams, which it installs if need be."""
-    installed = JARS / PROJECT.name
-    if not installed.exists() or installed.read_text() != PROJECT.read_text():
-        shutil.rmtree(JARS, ignore_errors=True)
-        maven = ["mvn", "--quiet", "--batch-mode", f"--file={PROJECT}", f"-Dmaven.repo.local={BUILD / 'maven'}"]
+def install(project: Path, jars: Path) -> str:
+    """Gives the class path of a Maven project's dependencies, which it puts in the folder `jars` if need be."""
+    installed = jars / project.name
+    if not installed.exists() or installed.read_text() != project.read_text():
+        shutil.rmtree(jars, ignore_errors=True)
+        maven = ["mvn", "--quiet", "--batch-mode", f"--file={project}", f"-Dmaven.repo.local={BUILD / 'maven'}"]
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-        subprocess.run([*maven, goal, f"-DoutputDirectory={JARS}"], check=True)
-        shutil.copy(PROJECT, installed)
-    return f"{JARS}/*"
+        subprocess.run([*maven, goal, f"-DoutputDirectory={jars}"], check=True)
+        shutil.copy(project, installed)
+    return f"{jars}/*"
+
+
+def class_path() -> str:
+    """Of the broker, its tools, the client and Streams."""
+    return install(PROJECT, JARS)
 
 
 def java(main: str, *args: object, jvm: Sequence[str] = BRIEF_JVM, classes: Path | None = None) -> list[str]:

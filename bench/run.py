@@ -19,6 +19,7 @@ import report
 from agreement import disagreement
 from durability import Durability
 from engines import Engine, EngineError, Peer, Weir
+from kafka_latency import KafkaLatency
 from kafka_throughput import KafkaThroughput
 from report import Rate, at_least, print_table, under
 from serving import Serving
@@ -30,6 +31,7 @@ AGGREGATE = "tumble_agg"  # the query behind the hot-key, memory and start-up fi
 GIGABYTE_SHARE = 0.4  # of the usual number of events: what gives large_state.sql a little over 1 GB
 SERVED_SHARE = 0.05  # likewise: what gives a view of a million rows
 KAFKA_SHARE = 0.15  # likewise: the records of one run through a broker
+LATENCY_SHARE = 0.01  # likewise: the payments that are timed, which take 20 seconds
 SIX_BIDS = 10  # events: one person and three auctions come first
 
 
@@ -185,6 +187,10 @@ class Benchmark:
         records = max(1, int(self.options.events * KAFKA_SHARE))
         KafkaThroughput(self.weir.program, self.scratch, self.threads, self.options.repeats, records).run()
 
+    def kafka_latency(self) -> None:
+        events = max(1, int(self.options.events * LATENCY_SHARE))
+        KafkaLatency(self.weir.program, self.scratch, self.threads, events).run()
+
     def startup(self) -> None:
         folder = self.input("six", SIX_BIDS).folder
 
@@ -216,6 +222,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "syncs": lambda benchmark: benchmark.durability.syncs(),
     "serving": Benchmark.serving,
     "kafka-throughput": Benchmark.kafka_throughput,
+    "kafka-latency": Benchmark.kafka_latency,
 }
 PARTS_WITHOUT_WEIR = ["check", "rates"]
 

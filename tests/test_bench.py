@@ -2,7 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from agreement import disagreement
+from engines import EngineError
+from kafka_latency import KafkaLatency, Scoring, Snapshot
+from payments import Payment, Trip, arrivals, running_sum
 from report import Rate, print_rates
 from workload import QUERIES, Input
 
@@ -35,3 +40,30 @@ def test_each_ratio_meets_its_own_target_and_a_refusal_misses(capsys):
     assert "12.00× (≥ 10: met)" in lines["session"]
     assert "refused" in lines["top10"] and "MISSED" in lines["top10"]
     assert "not judged" in lines["mean"]
+
+
+def test_each_payment_needs_exactly_one_right_result():
+    paid = [Payment(1, "blue", "cafe", 5, 1, 5), Payment(2, "blue", "cafe", 7, 2, 12)]
+    first, second = '1000000 {"id":1,"total":5}', '2500000 {"id":2,"total":12}'
+    assert arrivals(paid, [second, first], running_sum) == [1.0, 2.5]
+    for lines, complaint in (
+        ([first], "1 of 2 payments got no result"),
+        ([first, second, first], "came twice"),
+        ([first, '2500000 {"id":2,"total":7}'], "should be"),
+    ):
+        with pytest.raises(EngineError, match=complaint):
+            arrivals(paid, lines, running_sum)
+
+
+def test_a_payment_counts_as_during_a_snapshot_if_it_was_on_its_way_at_any_moment_of_one():
+    trips = [Trip(0, 1), Trip(1, 2.5), Trip(2.5, 2.6), Trip(2.9, 4), Trip(5, 6)]
+    _, during = Scoring(trips, [Snapshot(-2, -1, 9_000_000), Snapshot(2, 3, 5_000_000)], 0).rows("")
+    assert during[:2] == ["… during its 1 snapshots, of 5 MB", "3"]
+
+
+def test_the_latency_benchmark_gets_every_verdict_and_sum_from_weir(weir, tmp_path):
+    benchmark = KafkaLatency(Path(weir.path), tmp_path, threads=2, events=500)
+    scoring = benchmark.scoring(history=20_000)
+    assert len(scoring.trips) == 500 and scoring.state_bytes > 0
+    assert all(trip.arrived > trip.due for trip in scoring.trips)
+    assert len(benchmark.own_sum().millis) == 500
