@@ -15,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition, libversion
 
+from kafka_groups import committed
 from kafka_history import History, Write, anomalies
+from kafka_wire import Wire
 from serving import TIMEOUT_SECONDS, eventually
 
 KILLS, SEED = int(os.environ.get("WEIR_KAFKA_KILLS", "3")), int(os.environ.get("WEIR_SEED", "1"))
@@ -195,14 +197,14 @@ def test_nothing_is_lost_duplicated_reordered_or_read_though_aborted(serve):
             kill_repeatedly(server, clients, writers + copiers)
             clients.stop_writing.set()
             assert not any(each.result() for each in writers)
-            query = "SELECT count(DISTINCT writer || CAST(n AS STRING)) FROM {}"
-            eventually(lambda: server.sql(query.format("copies")) >= server.sql(query.format("events")), "the copies")
+            history.log = clients.read("events")
+            lasts, wire = {("events", part): offset for part, offset, _ in history.log}, Wire(server.kafka_port)
+            eventually(lambda: all(committed(wire, "copiers").get(at, 0) > lasts[at] for at in lasts), "the copies")
         finally:
             clients.stop_writing.set()
             clients.stop_copying.set()
     assert not any(each.result() for each in copiers)
 
-    history.log = clients.read("events")
     table = server.sql("SELECT part, writer, n FROM events ORDER BY _offset")
     assert server.sql("SELECT count(*) FROM echoes") == [(len(table),)]
     history.derived = {

@@ -1,7 +1,10 @@
 """Idempotent producers and the coordinator of transactions, request by request."""
 
+import contextlib
 import random
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 from kafka.protocol.admin import DescribeProducersRequest, ListTransactionsRequest
@@ -11,7 +14,7 @@ from kafka_data import Topic
 from kafka_groups import alone, commit, committed, fetch_offsets
 from kafka_transactions import Transactor, init_request, read_committed
 from kafka_wire import Wire, batch, batches_in
-from serving import eventually
+from serving import Server, eventually
 from test_kafka_login import ADMIN, log_in
 
 UNKNOWN_PARTITION, NOT_NOW, ILLEGAL_GENERATION, UNKNOWN_MEMBER, INVALID_REQUEST = 3, 15, 22, 25, 42
@@ -81,7 +84,7 @@ def test_sequences_wrap(topic):
     assert [send(topic, 0), send(topic, 1)] == [(OUT_OF_ORDER, -1), (0, 3)]
 
 
-@pytest.mark.parametrize("size", [1, 300_000])
+@pytest.mark.parametrize("size", [1, 140_000])
 def test_a_retry_is_known_after_a_restart(server, size):
     topic = Topic(server)
     for sequence, how in enumerate(("kill", "stop", "kill")):
@@ -99,8 +102,8 @@ def test_a_retry_is_not_acknowledged_if_the_original_was_never_synced(serve, fau
     server = serve(env=fault("fail", "sync */segments/*.segment"))
     topic = Topic(server)
     with pytest.raises(ConnectionResetError):
-        send(topic, 0, size=300_000)
-    assert send(topic.again(), 0, size=300_000)[0] != 0
+        send(topic, 0, size=140_000)
+    assert send(topic.again(), 0, size=140_000)[0] != 0
     server.kill()
 
 
@@ -291,6 +294,16 @@ def test_an_open_transaction_goes_on_after_a_restart(server, how):
     producer.commit()
     assert [read_committed(topic, partition=n) for n in range(2)] == [[2], [3]]
     assert committed(topic.wire, "g") == {(topic.name, 0): 7}
+
+
+def test_transactions_that_were_stored_by_version_1_go_on(weir, tmp_path):
+    """Rows 1 and 4 were committed, the second behind row 3, whose transaction has since timed out. Row 2 was aborted."""
+    folder = shutil.copytree(Path(__file__).parent / "data" / "transactions-v1", tmp_path / "data")
+    with contextlib.closing(Server(weir.path, folder)) as server:
+        topic = Topic(server, "t")
+        eventually(lambda: stable_end(topic) == 8, "the time-out")
+        assert (read_committed(topic), server.sql("SELECT n FROM t")) == ([1, 4], [(1,), (4,)])
+        assert topic.wire(init_request(None), 4).producer_id == 2
 
 
 def test_a_transaction_outlives_one_of_its_topics(topic, producer):
