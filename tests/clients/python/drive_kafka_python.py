@@ -75,7 +75,9 @@ class Version2(Common):
 
 class Version3(Common):
     def subscriber(self, group, topic, **more):
-        return super().subscriber(group, topic, isolation_level="read_committed", **more)
+        consumer = super().subscriber(group, topic, isolation_level="read_committed", **more)
+        consumer.partitions_for_topic(topic)  # or a brief poll may leave it without partitions: see docs/kafka.md
+        return consumer
 
     def transact(self, group, source, topic, records, commit):
         consumer = self.subscriber(group, source, enable_auto_commit=False)
