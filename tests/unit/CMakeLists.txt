@@ -20,3 +20,7 @@ target_compile_definitions(user_function_test PRIVATE TEST_LIBRARY="$<TARGET_FIL
 add_library(faults MODULE EXCLUDE_FROM_ALL ../libraries/faults.c)
 add_library(gate MODULE EXCLUDE_FROM_ALL ../libraries/gate.c)
 target_include_directories(gate PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+# It holds weir's zones against ICU's own calendars, which weir itself loads only when it needs them.
+pkg_check_modules(CALENDARS REQUIRED IMPORTED_TARGET icu-i18n)
+target_link_libraries(time_test PRIVATE PkgConfig::CALENDARS)
