@@ -297,7 +297,7 @@ def test_an_open_transaction_goes_on_after_a_restart(server, how):
 
 
 def test_transactions_that_were_stored_by_version_1_go_on(weir, tmp_path):
-    """Rows 1 and 4 were committed, the second behind row 3, whose transaction has since timed out. Row 2 was aborted."""
+    """Rows 1 and 4 were committed, and row 2 aborted. Row 3 was open, and has since timed out."""
     folder = shutil.copytree(Path(__file__).parent / "data" / "transactions-v1", tmp_path / "data")
     with contextlib.closing(Server(weir.path, folder)) as server:
         topic = Topic(server, "t")

@@ -80,11 +80,11 @@ void holds_note_batch(Partition *partition, int64_t producer, int64_t start, int
     extend(hold_for(partition->topic->log, producer, arrival), (Stretch){partition, start})->own_end = end;
 }
 
-int64_t topic_whole_end(const Topic *topic, uint32_t number) {
-    const Partition *partition = partition_of(topic, number);
-    int64_t end = partition->extent.end;
-    BUF_EACH(Share, share, &partition->shares) end = MIN(end, share->from);
-    return MAX(end, partition->extent.start);
+int64_t topic_whole_end(const Topic *topic, uint32_t partition) {
+    Extent extent = topic_extent(topic, partition);
+    int64_t end = extent.end;
+    BUF_EACH(Share, share, &partition_of(topic, partition)->shares) end = MIN(end, share->from);
+    return MAX(end, extent.start);
 }
 
 /* Taking over */

@@ -120,12 +120,11 @@ static void close_transaction(Partition *partition, ProducerState *state, int64_
     state->open_from = -1;
 }
 
-int64_t topic_stable_end(const Topic *topic, uint32_t number) {
-    const Partition *partition = partition_of(topic, number);
-    const Extent *extent = &partition->extent;
-    BUF_EACH(Unstable, each, &ledger_of(partition)->unstable)
-        if (each->marker >= extent->synced) return MAX(extent->start, MIN(each->first, extent->synced));
-    return extent->synced;
+int64_t topic_stable_end(const Topic *topic, uint32_t partition) {
+    Extent extent = topic_extent(topic, partition);
+    BUF_EACH(Unstable, each, &ledger_of(partition_of(topic, partition))->unstable)
+        if (each->marker >= extent.synced) return MAX(extent.start, MIN(each->first, extent.synced));
+    return extent.synced;
 }
 
 static size_t count_aborted_before(const Buf *aborted, int64_t offset) {
