@@ -112,7 +112,11 @@ void hub_forget(Hub *hub, Waiter *waiter) {
     *waiter = (Waiter){waiter->act};
 }
 
-void hub_watch(Topic *topic, Waiter *waiter) { BUF_PUSH(&topic->watchers, Waiter *, waiter); }
+bool hub_watch(Topic *topic, Waiter *waiter) {
+    if (topic->watchers.len && *BUF_LAST(&topic->watchers, Waiter *) == waiter) return false;
+    BUF_PUSH(&topic->watchers, Waiter *, waiter);
+    return true;
+}
 
 void hub_stop_watching(Topic *topic, Waiter *waiter) {
     pointers_remove(&topic->watchers, waiter);

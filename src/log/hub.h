@@ -61,7 +61,7 @@ void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor); /* once, when it is
 void hub_forget(Hub *hub, Waiter *waiter);                   /* only on the loop's thread */
 
 /* Until it stops, the waiter is alerted whenever more of the topic is synced, and when that is dropped. */
-void hub_watch(Topic *topic, Waiter *waiter);
+bool hub_watch(Topic *topic, Waiter *waiter); /* false, with no effect, if it is the topic's latest watcher already */
 void hub_stop_watching(Topic *topic, Waiter *waiter);
 
 void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync);

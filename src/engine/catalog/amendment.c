@@ -126,9 +126,7 @@ bool amendment_store(Amendment *amendment, Error *err) {
     hub_note_commit(hub, amendment->commit, true);
     BUF_EACH(uint64_t, id, &amendment->drops) {
         Feed *feed = directory_find_id(&database->directory, *id)->feed;
-        if (!feed || !amendment->commit) continue;
-        feed->dropped = true;
-        hub_alert_all(hub, &feed->followers);
+        if (feed && amendment->commit) feed_drop(feed);
     }
     BUF_EACH(TopicChange, change, &amendment->topics) {
         const Object *object = directory_find(&database->directory, NAMES_OF_RELATIONS, change->name);

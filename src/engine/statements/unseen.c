@@ -6,33 +6,36 @@
 
 typedef struct {
     Feed *table;
-    int64_t *ends; /* for each partition */
+    Positions ends;
 } Unseen;
 
 static int64_t *ends_for(Session *session, Feed *table) {
+    Unseen *found = NULL;
     BUF_EACH(Unseen, each, &session->unseen)
-        if (each->table == table) return each->ends;
-    BUF_PUSH(&session->unseen, Unseen, {feed_hold(table), mem_zalloc(table->partition_count * sizeof(int64_t))});
-    return BUF_LAST(&session->unseen, Unseen)->ends;
+        if (each->table == table) found = each;
+    if (!found) BUF_PUSH(&session->unseen, Unseen, {feed_hold(table)});
+    Positions *ends = &(found ? found : BUF_LAST(&session->unseen, Unseen))->ends;
+    positions_widen(ends, table->partition_count);
+    return ends->offsets;
 }
 
 void unseen_note(Session *session, const Staged *rows) {
     BUF_EACH(Lot, lot, &rows->lots)
-        for (uint32_t i = 0; i < lot->feed->partition_count; i++) {
+        for (uint32_t i = 0; i < lot->partition_count; i++) {
             int64_t end = lot->partitions[i].len ? topic_extent(lot->topic, i).end : 0;
             if (end && topic_whole_end(lot->topic, i) < end) ends_for(session, lot->feed)[i] = end;
         }
 }
 
 static bool is_held(const Unseen *unseen) {
-    for (uint32_t i = 0; i < unseen->table->partition_count; i++)
-        if (topic_whole_end(unseen->table->topic, i) < unseen->ends[i]) return true;
+    for (uint32_t i = 0; i < unseen->ends.count; i++)
+        if (topic_whole_end(unseen->table->topic, i) < unseen->ends.offsets[i]) return true;
     return false;
 }
 
 static void forget(const Unseen *unseen) {
     feed_release(unseen->table);
-    free(unseen->ends);
+    free(unseen->ends.offsets);
 }
 
 Feed *unseen_find(Session *session, Feed *const feeds[], size_t count) {

@@ -63,6 +63,11 @@ void version_release(Version *version) {
     free(version);
 }
 
+void positions_widen(Positions *self, size_t count) {
+    if (self->count < count) self->offsets = mem_resize(self->offsets, count * sizeof(int64_t));
+    while (self->count < count) self->offsets[self->count++] = 0;
+}
+
 Feed *feed_new(Hub *hub, Str name, Topic *topic, Topic *published) {
     Feed *feed = mem_zalloc(sizeof *feed + name.len + 1);
     *feed = (Feed){1,
@@ -107,6 +112,12 @@ void feed_follow_topic(Feed *feed) {
     if (feed->partition_count == topic_config(feed->topic)->partitions) return;
     feed->partition_count = topic_config(feed->topic)->partitions;
     feed_spare_needs(feed);
+    hub_alert_all(feed->hub, &feed->followers);
+}
+
+void feed_drop(Feed *feed) {
+    feed->dropped = true;
+    for (uint32_t i = 0; i < feed->partition_count; i++) log_spare(feed->topic, i, INT64_MAX);
     hub_alert_all(feed->hub, &feed->followers);
 }
 

@@ -41,6 +41,8 @@ static inline int64_t position_in(const Positions *self, size_t partition) {
     return partition < self->count ? self->offsets[partition] : 0;
 }
 
+void positions_widen(Positions *self, size_t count); /* for offsets that are on the heap */
+
 typedef struct {
     atomic_size_t holders;
     Hub *hub;
@@ -76,6 +78,7 @@ static inline bool feed_is_view(const Feed *feed) { return feed->published != NU
 int64_t feed_stable_end(const Feed *feed, uint32_t partition); /* how far it may be read */
 void feed_spare_needs(Feed *feed);                             /* after any change to them */
 void feed_follow_topic(Feed *feed);                            /* which may have gained partitions */
+void feed_drop(Feed *feed); /* nothing is spared for it any more, in a topic that outlives it */
 bool feed_refuse_dropped(const Feed *feed, Error *err);
 
 const Contents *feed_contents(const Feed *feed); /* NULL if the view has shown nothing yet, as for the next */

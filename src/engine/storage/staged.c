@@ -70,21 +70,36 @@ uint32_t partition_of_key(Str key, uint32_t partition_count) {
     return ((hash ^ hash >> 15) & INT32_MAX) % partition_count;
 }
 
-static uint32_t choose_partition(Feed *feed, Str key) {
-    uint32_t count = feed->partition_count;
-    if (count == 1) return 0;
-    return key.data ? partition_of_key(key, count) : (uint32_t)(feed->next_partition++ % count);
+/* A key's entries move together, since the order of one commit's records is kept only within a partition. */
+static void widen(Lot *lot, uint32_t count) {
+    if (count <= lot->partition_count) return;
+    Buf *runs = mem_zalloc(count * sizeof(Buf));
+    for (uint32_t i = 0; i < lot->partition_count; i++) {
+        for (ByteReader in = {buf_str(&lot->partitions[i])}; in.rest.len;) {
+            Str entry = in.rest;
+            LogRecord record;
+            read_entry(&in, &record);
+            buf_append(&runs[record.key.data ? partition_of_key(record.key, count) : i], entry.data,
+                       entry.len - in.rest.len);
+        }
+        buf_free(&lot->partitions[i]);
+    }
+    free(lot->partitions);
+    lot->partitions = runs;
+    lot->partition_count = count;
 }
 
-static Buf *run_for(Staged *staged, Feed *feed, Topic *topic, uint32_t partition) {
+static Lot *lot_for(Staged *staged, Feed *feed, Topic *topic) {
     if (!staged_find(staged, topic)) BUF_PUSH(&staged->lots, Lot, {feed_hold(feed), topic});
     Lot *lot = (Lot *)staged_find(staged, topic);
-    if (partition >= lot->partition_count) {
-        uint32_t count = feed->partition_count;
-        lot->partitions = mem_resize(lot->partitions, count * sizeof(Buf));
-        while (lot->partition_count < count) lot->partitions[lot->partition_count++] = (Buf){0};
-    }
-    return &lot->partitions[partition];
+    widen(lot, feed->partition_count);
+    return lot;
+}
+
+static Buf *run_for(const Lot *lot, Str key) {
+    uint32_t count = lot->partition_count;
+    if (count == 1) return lot->partitions;
+    return &lot->partitions[key.data ? partition_of_key(key, count) : lot->feed->next_partition++ % count];
 }
 
 static bool make_room(Staged *staged, size_t bytes, Error *err) {
@@ -102,8 +117,7 @@ bool staged_add(Staged *staged, Feed *feed, Str entries, Error *err) {
         Str entry = in.rest;
         LogRecord record;
         Topic *topic = read_entry(&in, &record) == TO_PUBLISHED ? feed->published : feed->topic;
-        buf_append(run_for(staged, feed, topic, choose_partition(feed, record.key)), entry.data,
-                   entry.len - in.rest.len);
+        buf_append(run_for(lot_for(staged, feed, topic), record.key), entry.data, entry.len - in.rest.len);
     }
     return true;
 }
@@ -116,9 +130,12 @@ bool staged_add_take(Staged *staged, Staged *more, Error *err) {
         return true;
     }
     bool ok = make_room(staged, more->bytes, err);
-    BUF_EACH(Lot, lot, &more->lots)
-        for (uint32_t i = 0; ok && i < lot->partition_count; i++)
-            buf_put(run_for(staged, lot->feed, lot->topic, i), buf_str(&lot->partitions[i]));
+    BUF_EACH(Lot, lot, &more->lots) {
+        if (!ok) break;
+        Lot *into = lot_for(staged, lot->feed, lot->topic);
+        widen(lot, into->partition_count);
+        for (uint32_t i = 0; i < lot->partition_count; i++) buf_put(&into->partitions[i], buf_str(&lot->partitions[i]));
+    }
     staged_clear(more);
     return ok;
 }
@@ -198,7 +215,7 @@ static void tie_tables(const Staged *staged, const Log *log, LogWrite *write) {
     Buf places = {0};
     BUF_EACH(Lot, lot, &staged->lots) {
         if (feed_is_view(lot->feed) || str_starts_with(topic_name(lot->topic), STR("weir/"))) continue;
-        for (uint32_t i = 0; i < lot->feed->partition_count; i++)
+        for (uint32_t i = 0; i < lot->partition_count; i++)
             if (lot->partitions[i].len) BUF_PUSH(&places, Place, {lot->topic, i});
     }
     log_tie(write, BUF_ITEMS(&places, Place), BUF_COUNT(&places, Place));

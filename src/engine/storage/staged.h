@@ -18,7 +18,7 @@ typedef struct {
     Feed *feed;
     Topic *topic;
     Buf *partitions;
-    uint32_t partition_count;
+    uint32_t partition_count; /* the feed may have gained more since */
 } Lot;
 
 typedef struct {

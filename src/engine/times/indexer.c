@@ -212,17 +212,10 @@ static void start_pass(Indexer *self) {
     crew_give(hub_of(self)->background.crew, &pass->task);
 }
 
-static void take_new_partitions(Indexer *self) {
-    Positions *indexed = &self->indexed;
-    size_t count = self->feed->partition_count;
-    if (indexed->count < count) indexed->offsets = mem_resize(indexed->offsets, count * sizeof(int64_t));
-    while (indexed->count < count) indexed->offsets[indexed->count++] = 0;
-}
-
 /* With the lock. If not, the waiter is alerted when it is. */
 static bool is_due(Indexer *self) {
     int64_t backlog = 0;
-    take_new_partitions(self);
+    positions_widen(&self->indexed, self->feed->partition_count);
     for (uint32_t i = 0; i < self->feed->partition_count; i++)
         backlog += MAX(feed_stable_end(self->feed, i) - self->indexed.offsets[i], 0);
     if (!backlog || self->feed->dropped || self->database->closing) return false;

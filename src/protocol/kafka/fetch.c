@@ -51,6 +51,7 @@ MESSAGE(FetchResponse,
 /* clang-format on */
 
 enum { MOST_REPLY_BYTES = 4 << 20, KEPT_BYTES = 2 * MOST_REPLY_BYTES };
+enum { MOST_READ_BYTES = 16 * MOST_REPLY_BYTES }; /* for each partition, more is read than is given */
 
 /* The ticket of a call that has found some bytes but too few, so that it reads on from there while it waits. */
 typedef struct {
@@ -92,6 +93,7 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
     out->log_start = extent.start;
     out->aborted.is_null = !request->only_committed;
 
+    if (sweep->bytes && arena_size(&call->broker->fetched) > MOST_READ_BYTES) room = 0;
     Frames frames;
     Error err;
     if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, &call->broker->fetched, &frames, &err))

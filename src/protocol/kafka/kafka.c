@@ -70,9 +70,7 @@ PRINTF_LIKE(2, 3) static CallState refuse(Client *self, const char *format, ...)
 
 void call_watch(Call *call, Topic *topic) {
     Client *self = OWNER_OF(call, Client, call);
-    if (self->watched.len && *BUF_LAST(&self->watched, Topic *) == topic) return;
-    BUF_PUSH(&self->watched, Topic *, topic);
-    hub_watch(topic, &self->waiter);
+    if (hub_watch(topic, &self->waiter)) BUF_PUSH(&self->watched, Topic *, topic);
 }
 
 static void stop_watching(Client *self) {

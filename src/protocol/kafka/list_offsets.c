@@ -1,4 +1,5 @@
 /* list_offsets.c: ListOffsets and OffsetForLeaderEpoch, which tell of nothing that Fetch would not give. */
+#include "protocol/kafka/admin.h"
 #include "protocol/kafka/partitions.h"
 
 /* clang-format off */
@@ -71,15 +72,35 @@ static int16_t list_offset(const Call *call, Topic *topic, int64_t time, ListedP
     return KAFKA_OK;
 }
 
+/* A search may unpack a large batch, so a partition that is named twice is refused, as in Kafka. */
+static size_t mention(Mentions *mentions, const Topic *topic, int32_t partition) {
+    uint64_t key[] = {topic_number(topic), (uint32_t)partition};
+    return mentions_add(mentions, (Str){(const char *)key, sizeof key});
+}
+
+static Mentions *count_mentions(Call *call) {
+    const ListOffsetsRequest *request = call->request;
+    Mentions *mentions = mentions_new(call->arena);
+    EACH_ITEM(sought, request->topics) {
+        const Topic *topic = log_topic(call->hub->log, sought->name);
+        EACH_ITEM(partition, sought->partitions)
+            if (topic) mention(mentions, topic, partition->number);
+    }
+    return mentions;
+}
+
 static CallState serve_list_offsets(Call *call) {
     const ListOffsetsRequest *request = call->request;
     ListOffsetsResponse *response = call->response;
     hub_lock(call->hub);
+    Mentions *mentions = count_mentions(call);
     EACH_ITEM(sought, request->topics) {
         Named named = named_topic(call, sought->name, RIGHT_READ | RIGHT_WRITE);
         ListedTopic *listed = LIST_ADD(call->arena, &response->topics, sought->name);
         EACH_ITEM(partition, sought->partitions) {
             int16_t error = partition_error(named, partition->number, partition->leader_epoch);
+            if (!error && mention(mentions, named.topic, partition->number) > 2) /* counting this one */
+                error = KAFKA_INVALID_REQUEST;
             ListedPartition *out =
                 LIST_ADD(call->arena, &listed->partitions, partition->number, error, -1, -1, NO_EPOCH);
             if (!error) out->error = list_offset(call, named.topic, partition->time, out);
