@@ -1,4 +1,4 @@
-"""A data folder that Kafka clients filled under an earlier weir still opens and goes on. Its README says what it has."""
+"""A data folder that Kafka clients filled under an earlier weir still opens and goes on. See its README."""
 
 import contextlib
 import shutil
@@ -13,7 +13,7 @@ from kafka_transactions import Transactor, read_committed
 from kafka_wire import Wire, batch, batches_in
 from serving import Server, eventually
 
-each_half = pytest.mark.parametrize(("half", "name"), enumerate(["early", "late"]))
+each_half = pytest.mark.parametrize(("half", "name"), [(0, "early"), (1, "late")])
 
 
 @pytest.fixture(scope="module")

@@ -126,7 +126,7 @@ def test_a_temporal_join_takes_the_versions_of_a_key_from_several_partitions(tra
     tracer(f"""CREATE TABLE rates (id INT PRIMARY KEY NOT ENFORCED, rate INT, {timed}) WITH ('partitions' = '2');
                CREATE TABLE orders (id INT, {timed}); CREATE MATERIALIZED VIEW live AS {query}""")
     kafka = Records(shared_server)
-    for partition, key, time in [(first, 1, 10), (second, 1, 30), (first, 1, 20), (first, 2, 40), (second, 2, 40)]:
+    for partition, key, time in [(first, 1, 10), (first, 1, 30), (second, 1, 20), (first, 2, 40), (second, 2, 40)]:
         kafka.produce("rates", json.dumps({"id": key, "rate": time, "t": time}), partition=partition)
     kafka.produce("rates", record(None, key="1"), partition=second)
     for partition in range(2):

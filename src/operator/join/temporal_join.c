@@ -63,7 +63,8 @@ static void drop_half_of_update(Slot *slot, const Record *record) {
     history->retraction = 0;
 }
 
-/* A delete that has no time takes that of the latest version. */
+/* A delete that has no time takes that of the latest version, or its watermark. So it also ends an earlier version that
+ * another partition has yet to bring. */
 static void add_event(const Joiner *self, Slot *slot, const Record *record) {
     History *history = slot->state;
     bool version = record->input == RIGHT_SIDE;
@@ -71,6 +72,7 @@ static void add_event(const Joiner *self, Slot *slot, const Record *record) {
     Timestamp time = record->time == TIME_BEGINNING ? TIME_BEGINNING + history->latest : record->time, from = time;
     if (version) history->latest = MAX(history->latest, time - TIME_BEGINNING);
     if (version && !on_arrival(self) && self->on_watermark[RIGHT_SIDE]) from = MAX(from, record->order.watermark);
+    if (record->time == TIME_BEGINNING) time = from;
     Buf key = {.arena = slot->lane->eval.arena};
     buf_put(&key, NUMBER_KEY(from));
     buf_putc(&key, (char)!version);
