@@ -18,7 +18,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
                     -Werror=implicit-function-declaration -Wno-missing-field-initializers -ffp-contract=off)
 add_link_options(-Wl,--as-needed)
 if(WEIR_SANITIZE)
-  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${WEIR_SANITIZE})
 endif()
 if(WEIR_FUZZ)

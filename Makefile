@@ -10,6 +10,7 @@ JOBS := $(shell nproc)
 TOOLS := build/venv/bin
 C_FILES = $(shell find include src tests bench examples -name '*.[ch]')
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
+PYTEST = $(TOOLS)/pytest -q --dist loadfile --numprocesses
 SANITIZE = -DWEIR_SANITIZE=address,undefined
 
 all:
@@ -35,11 +36,11 @@ test-units: test-tools
 test-program: test-tools
 	$(call build,build,,weir auction_events kafka_load)
 	$(MAKE) -j $(JOBS) -C tests/clients debian
-	$(TOOLS)/pytest -q
+	$(PYTEST) $$(($(JOBS) + 1))
 
 test-threads: test-tools
 	$(call build,build/tsan,-DWEIR_SANITIZE=thread)
-	WEIR=build/tsan/weir TSAN_OPTIONS=halt_on_error=1 $(TOOLS)/pytest -q -m threads
+	WEIR=build/tsan/weir TSAN_OPTIONS=halt_on_error=1 $(PYTEST) $(JOBS) -m threads
 
 test-fuzz: test-tools
 	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DWEIR_FUZZ=ON $(SANITIZE))
@@ -49,7 +50,7 @@ test-fuzz: test-tools
 interop: test-tools
 	$(call build,build,,weir)
 	$(MAKE) -j -C tests/clients current
-	WEIR_CLIENTS=current $(TOOLS)/pytest -q --numprocesses 4 --dist loadfile tests/clients
+	WEIR_CLIENTS=current $(PYTEST) 4 tests/clients
 
 lint-clients:
 	$(MAKE) -C tests/clients lint
