@@ -78,7 +78,8 @@ void runner_lift_bars(Runner *runner) {
         if (!bar->count) continue;
         pointers_remove(&feed->bars, bar);
         BUF_EACH(Positions *, other, &feed->bars)
-            for (size_t p = 0; p < (*other)->count; p++) (*other)->offsets[p] = MIN((*other)->offsets[p], position_in(bar, p));
+            for (size_t p = 0; p < (*other)->count; p++)
+                (*other)->offsets[p] = MIN((*other)->offsets[p], position_in(bar, p));
         hub_alert_all(hub, &feed->followers);
         BUF_EACH(Runner *, writer, &feed->writers) hub_alert(hub, &(*writer)->waiter);
         free(bar->offsets);
