@@ -301,7 +301,7 @@ def test_transactions_that_were_stored_by_version_1_go_on(weir, tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "data" / "transactions-v1", tmp_path / "data")
     with contextlib.closing(Server(weir.path, folder)) as server:
         topic = Topic(server, "t")
-        eventually(lambda: stable_end(topic) == 8, "the time-out")
+        eventually(lambda: topic.fetch().last_stable_offset == 8, "the time-out")
         assert (read_committed(topic), server.sql("SELECT n FROM t")) == ([1, 4], [(1,), (4,)])
         assert topic.wire(init_request(None), 4).producer_id == 2
 
