@@ -87,15 +87,19 @@ def files_in(folder: Path) -> dict[str, os.stat_result]:
 
 
 @contextlib.contextmanager
-def watching(folder: Path) -> Iterator[list[Snapshot]]:
-    """Gives a list that grows by each snapshot that a job stores in `folder`."""
+def watching(folder: Path) -> Iterator[tuple[list[Snapshot], list[Trip]]]:
+    """Gives lists that grow: of the snapshots stored in `folder`, and of the wake-ups of the thread that looks."""
+    wake_ups: list[Trip] = []
     snapshots: list[Snapshot] = []
     over = threading.Event()
 
     def watch() -> None:
         idle_at, stored = time.monotonic(), files_in(folder)
-        while not over.wait(LOOK_SECONDS):
+        while not over.is_set():
+            due = time.monotonic() + LOOK_SECONDS
+            time.sleep(LOOK_SECONDS)
             now, files = time.monotonic(), files_in(folder)
+            wake_ups.append(Trip(due, now))
             new = files.keys() - stored.keys()
             if files["index"].st_mtime_ns != stored["index"].st_mtime_ns:
                 snapshots.append(Snapshot(idle_at, now, sum(files[name].st_size for name in new)))
@@ -106,7 +110,7 @@ def watching(folder: Path) -> Iterator[list[Snapshot]]:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        yield snapshots
+        yield snapshots, wake_ups
     finally:
         over.set()
         watcher.join()
@@ -116,16 +120,19 @@ def watching(folder: Path) -> Iterator[list[Snapshot]]:
 class Scoring:
     trips: Sequence[Trip]
     snapshots: Sequence[Snapshot]
+    wake_ups: Sequence[Trip]
     state_bytes: int
 
     def rows(self, title: str) -> list[list[str]]:
         first, last = self.trips[0].due, self.trips[-1].due
         spans = [each for each in self.snapshots if each.ended >= first and each.began <= last]
         during = (trip for trip in self.trips if any(s.began <= trip.arrived and trip.due <= s.ended for s in spans))
+        timer = Latencies(each for each in self.wake_ups if each.arrived >= first and each.due <= last)
         written = sum(each.written_bytes for each in spans)
         return [
             [f"{title}, ending with {self.state_bytes / 1e6:.0f} MB", *Latencies(self.trips).judged_cells()],
             [f"… during its {len(spans)} snapshots, of {written / 1e6:.0f} MB", *Latencies(during).judged_cells()],
+            ["… how late a bare timer was meanwhile", *timer.cells()],
         ]
 
 
@@ -165,10 +172,10 @@ class KafkaLatency:
             till = Till(self.load, address, "verdicts", payments.verdict)
             till.pay(1 + history, HISTORY_RATE)
             first_job = min((self.scratch / "weir" / "snapshots").iterdir(), key=lambda path: int(path.name))
-            with watching(first_job) as snapshots:
+            with watching(first_job) as (snapshots, wake_ups):
                 trips = self.timed(till)
             ((state_bytes,),) = connection.execute("SELECT state_bytes FROM weir.jobs WHERE name = 'verdicts'")
-        return Scoring(trips, snapshots, state_bytes)
+        return Scoring(trips, snapshots, wake_ups, state_bytes)
 
     def sum_at(self, address: str) -> Latencies:
         return Latencies(self.timed(Till(self.load, address, "sums", payments.running_sum)))

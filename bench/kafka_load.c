@@ -18,6 +18,8 @@
 
 enum { PATIENCE_MS = 60000, AFTERMATH_MS = 300, SETTLING_MICROS = 200 * MICROS_PER_MILLI, RESULT_BYTES = 192 };
 
+enum { BATCH_EVENTS = 10000, MOST_IN_FLIGHT = 5 };
+
 typedef struct {
     rd_kafka_topic_t *topic;
     size_t expected;
@@ -49,12 +51,8 @@ static rd_kafka_t *client_new(rd_kafka_type_t type, const char *address, const c
 }
 
 static rd_kafka_t *producer_new(const char *address) {
-    static const char *const settings[][2] = {{"enable.idempotence", "true"},
-                                              {"linger.ms", "0"},
-                                              {"socket.nagle.disable", "true"},
-                                              {"delivery.report.only.error", "true"},
-                                              {"queue.buffering.max.messages", "10000000"},
-                                              {0}};
+    static const char *const settings[][2] = {
+        {"enable.idempotence", "true"}, {"linger.ms", "0"}, {"socket.nagle.disable", "true"}, {0}};
     return client_new(RD_KAFKA_PRODUCER, address, settings);
 }
 
@@ -88,13 +86,27 @@ static void sleep_until(int64_t micros) {
     if (clock_elapsed() < micros) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-static void send_events(rd_kafka_topic_t *topic, Str events, int64_t start, int64_t rate) {
+static bool next_event(Str *events, rd_kafka_message_t *message) {
+    Str key, value;
+    if (!str_next_part(events, '\n', &value) || !str_next_part(&value, ' ', &key)) return false;
+    *message = (rd_kafka_message_t){
+        .key = (void *)key.data, .key_len = key.len, .payload = (void *)value.data, .len = value.len};
+    return true;
+}
+
+/* An idempotent librdkafka sends nothing while five records are in flight, and spins if it has more: that takes a core
+ * from what is measured. So events wait here instead, and the wait counts towards their latency. */
+static void send_events(rd_kafka_t *producer, rd_kafka_topic_t *topic, Str events, int64_t start, int64_t rate) {
+    static rd_kafka_message_t batch[BATCH_EVENTS];
     prctl(PR_SET_TIMERSLACK, 1); /* or each sleep may last 50 microseconds longer */
-    int64_t n = 0;
-    for (Str value, key; str_next_part(&events, '\n', &value) && str_next_part(&value, ' ', &key); n++) {
-        sleep_until(start + n * MICROS_PER_SECOND / rate);
-        if (rd_kafka_produce(topic, 0, 0, (void *)value.data, value.len, key.data, key.len, NULL) != 0)
-            must_succeed(rd_kafka_last_error());
+    for (int64_t sent = 0; events.len;) {
+        while (rd_kafka_outq_len(producer) >= MOST_IN_FLIGHT) rd_kafka_poll(producer, PATIENCE_MS);
+        sleep_until(start + sent * MICROS_PER_SECOND / rate);
+        int64_t due = MAX((clock_elapsed() - start) * rate / MICROS_PER_SECOND + 1 - sent, 1);
+        int count = 0;
+        while (count < MIN(due, BATCH_EVENTS) && next_event(&events, &batch[count])) count++;
+        must(rd_kafka_produce_batch(topic, 0, 0, batch, count) == count, "the producer refused an event");
+        sent += count;
     }
 }
 
@@ -118,7 +130,7 @@ int main(int argc, char **argv) {
     pthread_t thread;
     must(pthread_create(&thread, NULL, listen_for_results, &listener) == 0, "cannot start a thread");
     int64_t start = clock_elapsed() + SETTLING_MICROS;
-    send_events(input, events, start, rate);
+    send_events(producer, input, events, start, rate);
     must_succeed(rd_kafka_flush(producer, PATIENCE_MS));
     pthread_join(thread, NULL);
     printf("%" PRId64 "\n", start);

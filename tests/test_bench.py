@@ -57,7 +57,7 @@ def test_each_payment_needs_exactly_one_right_result():
 
 def test_a_payment_counts_as_during_a_snapshot_if_it_was_on_its_way_at_any_moment_of_one():
     trips = [Trip(0, 1), Trip(1, 2.5), Trip(2.5, 2.6), Trip(2.9, 4), Trip(5, 6)]
-    _, during = Scoring(trips, [Snapshot(-2, -1, 9_000_000), Snapshot(2, 3, 5_000_000)], 0).rows("")
+    _, during, _ = Scoring(trips, [Snapshot(-2, -1, 9_000_000), Snapshot(2, 3, 5_000_000)], trips, 0).rows("")
     assert during[:2] == ["… during its 1 snapshots, of 5 MB", "3"]
 
 

@@ -6,6 +6,7 @@ enum {
     /* Of steps, which a recovery would have to take again. Between these two, storing takes a tenth of the time. */
     LEAST_BUSY_MICROS = 100 * MICROS_PER_MILLI,
     MOST_BUSY_MICROS = MICROS_PER_SECOND,
+    TOO_BUSY_TO_BE_GENTLE_MICROS = MOST_BUSY_MICROS,
     BUSY_PER_STORING = 10,
     STORED_BYTES = 256 << 20,
     LEAST_BYTES_TO_STOCK = 16 << 20,
@@ -76,6 +77,7 @@ bool keeper_open(Keeper *keeper, Graph *graph, ImageReader *rest, Error *err) {
 }
 
 void keeper_close(Keeper *keeper) {
+    if (keeper->snapshots) snapshots_pace(keeper->snapshots)->gentle = false;
     errand_free(&keeper->stocking);
     errand_free(&keeper->storing);
     image_free(&keeper->image);
@@ -109,9 +111,16 @@ static double ripeness(const Keeper *keeper) {
     return MAX(MAX(by_work, by_bytes), MAX(by_age, by_steps));
 }
 
+/* In a server, others wait for the same disk. But a slow snapshot must not lengthen a recovery by much. */
+static bool may_be_gentle(const Keeper *keeper) {
+    return keeper->graph->config->hosted && keeper->busy_micros < TOO_BUSY_TO_BE_GENTLE_MICROS &&
+           !keeper->graph->runtime.more_follows;
+}
+
 /* An image must never be safe before the steps that it reflects, and those are dropped only once it is. */
 static bool move_on(Keeper *keeper, bool wait, Error *err) {
     JobStore *store = keeper->store;
+    snapshots_pace(keeper->snapshots)->gentle = !wait && may_be_gentle(keeper);
     if (keeper->phase == KEEPER_PINNED) {
         if (steps_of(keeper).synced < keeper->position && !store->sync(store, wait, err)) return false;
         if (steps_of(keeper).synced < keeper->position) return true;

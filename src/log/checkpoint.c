@@ -12,6 +12,7 @@
 
 enum { RETRY_MICROS = MICROS_PER_SECOND, WANTED_MICROS = 10 * MICROS_PER_SECOND };
 enum { HELD_BYTES = 1 << 20, HELD_MICROS = 60 * MICROS_PER_SECOND };
+enum { LEISURE_MICROS = MICROS_PER_SECOND }; /* checkpoints that are further apart have time to be gentle */
 enum { SYNCS_PER_JOURNAL = 256, LEAD_SEGMENTS = 6 * SYNCS_PER_JOURNAL };
 
 static const FileKind checkpoint_kind = {"weirCHKP", 1, "a checkpoint"};
@@ -25,6 +26,7 @@ struct Checkpointer {
 
     /* The errand's, while it runs. The lists are of Segment *. */
     Errand errand;
+    Pace pace;
     Buf to_remove, to_write, to_index;
     Buf body;
     uint64_t journal; /* as in CheckpointInfo; 0 if it only removes */
@@ -49,9 +51,9 @@ bool checkpoint_load(Log *log, CheckpointInfo *info, Error *err) {
            error_damaged(err, path, FILE_HEADER_BYTES, "what it says makes no sense");
 }
 
-static bool write_segment(const Segment *segment, Error *err) {
+static bool write_segment(const Segment *segment, Pace *pace, Error *err) {
     DiskFile *file = segment_open_to_write(segment, err);
-    bool ok = file && segment_write_pieces(segment, file, err) && disk_sync(file, err);
+    bool ok = file && segment_write_pieces(segment, file, pace, err) && disk_sync(file, err);
     disk_close(file);
     return ok;
 }
@@ -67,17 +69,18 @@ static bool write_indexes(const Checkpointer *self, Error *err) {
     return true;
 }
 
-static bool do_chores(const Checkpointer *self, Error *err) {
+static bool do_chores(Checkpointer *self, Error *err) {
     const Log *log = self->log;
     Disk *disk = log->config.disk;
     BUF_EACH(Segment *, segment, &self->to_remove)
         if (!segment_remove_files(*segment, err)) return false;
     if (!self->journal) return true;
     BUF_EACH(Segment *, segment, &self->to_write)
-        if (!write_segment(*segment, err)) return false;
+        if (!write_segment(*segment, &self->pace, err)) return false;
     return disk_sync_folder(disk, log->segments_folder, err) &&
            small_file_replace(disk, self->path, &checkpoint_kind, buf_str(&self->body), err) &&
-           journal_remove_before(disk, log->journal.folder, self->journal, err) && write_indexes(self, err);
+           journal_remove_before(disk, log->journal.folder, self->journal, &self->pace, err) &&
+           write_indexes(self, err);
 }
 
 static void run_errand(void *context) {
@@ -139,6 +142,7 @@ static void list_segments(Checkpointer *self, const Partition *partition) {
 static bool plan_checkpoint(Checkpointer *self, Timestamp now, Error *err) {
     Log *log = self->log;
     Journal *journal = &log->journal;
+    self->pace.gentle = now - self->began_at >= LEISURE_MICROS;
     self->began_at = now;
     self->owed = true;
     if (journal_has_entries(journal) && !journal_roll(journal, err)) return err->code == ERR_FULL;
@@ -214,6 +218,7 @@ Timestamp checkpointer_due(const Checkpointer *self) {
 
 bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err) {
     if (self->running) {
+        if (self->log->journal.end >= journal_limit(self) / 8) self->pace.gentle = false; /* before writers are held */
         if (self->log->journal.end >= journal_lead(self)) errand_await(&self->errand);
         if (!errand_is_done(&self->errand)) return true;
         if (!take_in(self, err)) return false;
@@ -223,6 +228,7 @@ bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err) {
 }
 
 static bool await(Checkpointer *self, Error *err) {
+    self->pace.gentle = false;
     errand_await(&self->errand);
     return !self->running || take_in(self, err);
 }

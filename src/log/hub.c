@@ -12,7 +12,8 @@ enum {
     NICENESS = 5,
     LIVE_THREADS = 64, /* a job that is stuck in a long step keeps one, and holds up no other */
     QUERY_THREADS = 256,
-    TEND_MICROS = 1000, /* after which sockets get their turn */
+    TEND_MICROS = 1000,   /* after which sockets get their turn */
+    PUT_OFF_MICROS = 500, /* for which a sync waits for an expected commit */
 };
 
 void pointers_remove(Buf *list, const void *pointer) {
@@ -129,6 +130,15 @@ void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync) {
     wake_loop(hub);
 }
 
+void hub_expect_commit(Hub *hub, bool *expected, bool from_now) {
+    if (*expected == from_now) return;
+    *expected = from_now;
+    if (from_now)
+        hub->expected++;
+    else if (--hub->expected == 0 && hub->put_off_at)
+        hub_note_commit(hub, 0, false);
+}
+
 bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter) {
     if (commit <= log_synced(hub->log)) return true;
     if (!waiter->commit) BUF_PUSH(&hub->syncing, Waiter *, waiter);
@@ -179,12 +189,22 @@ static void alert_due(Hub *hub, Timestamp now) {
     hub->timed.len = kept * sizeof(Waiter *);
 }
 
+static bool puts_off_sync(Hub *hub, Timestamp now) {
+    if (!hub->put_off_at) hub->put_off_at = now;
+    bool is_early = now >= hub->put_off_at && now < hub->put_off_at + PUT_OFF_MICROS;
+    if (!hub->expected || !is_early || hub->wanted <= log_synced(hub->log)) hub->put_off_at = 0;
+    return hub->put_off_at;
+}
+
 static void tend_log(Hub *hub, Timestamp now) {
     if (!hub->stirred && now < hub->log_due) return;
     hub->stirred = false;
     Error err;
-    if (!log_sync(hub->log, hub->wanted, false, &err) && err.code != ERR_FULL && !hub->failure.code) hub->failure = err;
+    bool puts_off = puts_off_sync(hub, now);
+    uint64_t wanted = puts_off ? 0 : hub->wanted;
+    if (!log_sync(hub->log, wanted, false, &err) && err.code != ERR_FULL && !hub->failure.code) hub->failure = err;
     hub->log_due = hub->failure.code ? TIME_NEVER : log_due(hub->log);
+    if (puts_off) hub->log_due = MIN(hub->log_due, hub->put_off_at + PUT_OFF_MICROS);
     size_t kept = 0;
     BUF_EACH(Waiter *, each, &hub->syncing) {
         if ((*each)->commit > log_synced(hub->log) && !hub->failure.code) {
@@ -200,11 +220,7 @@ static void tend_log(Hub *hub, Timestamp now) {
     hub->held_off.len = 0;
 }
 
-Timestamp hub_tend(Hub *hub) {
-    Timestamp now = clock_now();
-    hub_lock(hub);
-    take_events(hub);
-    alert_due(hub, now);
+static void let_waiters_act(Hub *hub) {
     for (int64_t began = hub->alerted.len ? clock_elapsed() : 0;
          hub->alerted.len && clock_elapsed() - began < TEND_MICROS;) {
         Waiter *waiter = BUF_ITEMS(&hub->alerted, Waiter *)[0];
@@ -214,8 +230,17 @@ Timestamp hub_tend(Hub *hub) {
         waiter->act(waiter);
         hub_lock(hub);
     }
+}
+
+Timestamp hub_tend(Hub *hub) {
+    Timestamp now = clock_now();
+    hub_lock(hub);
+    take_events(hub);
+    alert_due(hub, now);
+    let_waiters_act(hub);
     tend_log(hub, now);
-    Timestamp due = hub->alerted.len ? TIME_BEGINNING : MIN(hub->next_due, hub->log_due);
+    let_waiters_act(hub); /* so that what a sync has released is sent before more input is read */
+    Timestamp due = hub->alerted.len || hub->stirred ? TIME_BEGINNING : MIN(hub->next_due, hub->log_due);
     hub_unlock(hub);
     return due;
 }

@@ -35,10 +35,12 @@ typedef struct {
     Workers live, background, queries;
 
     pthread_t loop;
-    int events, wake;    /* an epoll, and the eventfd in it */
-    bool woken, watches; /* the eventfd has been written; the epoll has other descriptors too */
-    bool stirred;        /* the log has news */
-    uint64_t wanted;     /* the last commit that someone would like synced */
+    int events, wake;     /* an epoll, and the eventfd in it */
+    bool woken, watches;  /* the eventfd has been written; the epoll has other descriptors too */
+    bool stirred;         /* the log has news */
+    uint64_t wanted;      /* the last commit that someone would like synced */
+    size_t expected;      /* commits that a sync would do well to wait for */
+    Timestamp put_off_at; /* since when one has, or 0 */
     Timestamp log_due;
     Buf alerted, timed, syncing, held_off; /* of Waiter * */
     Timestamp next_due;                    /* no timed waiter is due before */
@@ -65,6 +67,8 @@ bool hub_watch(Topic *topic, Waiter *waiter); /* false, with no effect, if it is
 void hub_stop_watching(Topic *topic, Waiter *waiter);
 
 void hub_note_commit(Hub *hub, uint64_t commit, bool to_sync);
+/* While a worker is about to commit, the next sync waits a moment, to cover that too. The caller keeps `*expected`. */
+void hub_expect_commit(Hub *hub, bool *expected, bool from_now);
 /* If not, the waiter is alerted when it is, or when the hub has a failure. */
 bool hub_is_synced(Hub *hub, uint64_t commit, Waiter *waiter);
 bool hub_has_room(Hub *hub, Waiter *waiter); /* the log is not congested. If it is, the waiter is alerted after that */

@@ -63,13 +63,13 @@ static uint64_t number_of(const char *name) { /* 0 if it is no journal file's */
     return strcmp(rest, ".journal") == 0 ? number : 0;
 }
 
-bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Error *err) {
+bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Pace *pace, Error *err) {
     Arena arena = {0};
     FileNames names = {0};
     bool ok = disk->list(disk, &arena, folder, &names, err);
     for (size_t i = 0; ok && i < names.count; i++) {
         uint64_t found = number_of(names.items[i]);
-        if (found && found < number) ok = disk->remove(disk, path_in(&arena, folder, found), err);
+        if (found && found < number) ok = pace_remove(pace, disk, path_in(&arena, folder, found), err);
     }
     arena_free(&arena);
     return ok;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/pace.h"
 #include "log/log.h"
 
 /* Files that entries tell of, and the headers of those entries, which are written once the files are synced. */
@@ -49,7 +50,7 @@ void journal_close(Journal *journal);
 bool journal_has_entries(const Journal *journal); /* in its last file */
 const char *journal_path(const Journal *journal, Arena *arena, uint64_t number);
 /* Any thread may do this. */
-bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Error *err);
+bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Pace *pace, Error *err);
 
 /* A full disk leaves a little room, which only a commit that `frees_room` may take. */
 bool journal_append(Journal *journal, Str changes, bool frees_room, Error *err);

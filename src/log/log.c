@@ -28,7 +28,7 @@ static bool clear_away(Log *log, const Recovery *recovery, Error *err) {
         if (!disk->remove(disk, *path, err)) return false;
     EACH_PARTITION(partition, log)
         if (!cut_tail(last_segment(partition), err)) return false;
-    return journal_remove_before(disk, log->journal.folder, recovery->checkpoint.journal, err);
+    return journal_remove_before(disk, log->journal.folder, recovery->checkpoint.journal, NULL, err);
 }
 
 static bool recover(Log *log, Error *err) {

@@ -103,15 +103,17 @@ DiskFile *segment_open_to_write(const Segment *segment, Error *err) {
     return disk->open(disk, segment->path, DISK_UPDATE, err);
 }
 
-bool segment_write_pieces(const Segment *segment, DiskFile *file, Error *err) {
+bool segment_write_pieces(const Segment *segment, DiskFile *file, Pace *pace, Error *err) {
     const Piece *pieces = BUF_ITEMS(&segment->pieces, Piece);
     size_t count = BUF_COUNT(&segment->pieces, Piece);
     Buf run = {0}; /* pieces that adjoin, so that they take one write */
     bool ok = true;
     for (size_t first = 0, i = 0; ok && i < count; i++) {
         BUF_PUSH(&run, Str, pieces[i].bytes);
-        if (i + 1 < count && pieces[i + 1].position == pieces[i].position + pieces[i].bytes.len) continue;
-        ok = file->disk->write(file, pieces[first].position, BUF_ITEMS(&run, Str), BUF_COUNT(&run, Str), err);
+        uint64_t end = pieces[i].position + pieces[i].bytes.len, len = end - pieces[first].position;
+        if (i + 1 < count && pieces[i + 1].position == end && (!pace->gentle || len < PACE_BYTES)) continue;
+        ok = file->disk->write(file, pieces[first].position, BUF_ITEMS(&run, Str), BUF_COUNT(&run, Str), err) &&
+             pace_note_write(pace, file, len, err);
         first = i + 1;
         run.len = 0;
     }

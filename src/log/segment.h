@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/pace.h"
 #include "base/stored.h"
 #include "log/log.h"
 
@@ -61,7 +62,7 @@ void frame_write_header(char *at, const Frame *frame, uint64_t segment, uint64_t
 void segment_count_frame(SegmentInfo *info, const Frame *frame);
 
 DiskFile *segment_open_to_write(const Segment *segment, Error *err); /* makes the file if need be */
-bool segment_write_pieces(const Segment *segment, DiskFile *file, Error *err);
+bool segment_write_pieces(const Segment *segment, DiskFile *file, Pace *pace, Error *err);
 const Piece *segment_find_piece(const Segment *segment, int64_t offset); /* NULL unless one is known to have it */
 void segment_forget_pieces(Segment *segment, uint64_t before_journal);
 bool segment_remove_files(const Segment *segment, Error *err);

@@ -6,7 +6,7 @@
 #include "base/stored.h"
 
 /* A sync of the journal may have to wait for one of these files', so that is never of more than a few milliseconds. */
-enum { WRITE_BYTES = 256 << 10, SYNC_BYTES = 2 << 20, FILE_BYTES = 32 << 20, NUMBER_DIGITS = 12 };
+enum { WRITE_BYTES = PACE_BYTES, SYNC_BYTES = 2 << 20, FILE_BYTES = 32 << 20, NUMBER_DIGITS = 12 };
 
 static const FileKind page_file_kind = {"weirPAGE", 1, "a file of state pages"};
 
@@ -35,7 +35,7 @@ static bool flush(PageWriter *writer, bool must_sync, Error *err) {
     writer->waiting.len = 0;
     if (bytes.len && !disk_write(writer->open, last_file(writer)->size - bytes.len, bytes, err)) return false;
     writer->unsynced += bytes.len;
-    if (!must_sync && writer->unsynced < SYNC_BYTES) return true;
+    if (!must_sync && writer->unsynced < SYNC_BYTES) return pace_note_write(writer->pace, writer->open, bytes.len, err);
     writer->unsynced = 0;
     return disk_sync(writer->open, err);
 }

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/disk.h"
 #include "base/heap.h"
+#include "base/pace.h"
 
 /* Where a page's content is stored. */
 typedef struct {
@@ -21,12 +22,13 @@ typedef struct {
 const char *page_file_path(Arena *arena, const char *folder, uint64_t number);
 uint64_t page_file_number(const char *name); /* 0 for any other name */
 
-/* Start with the first four. It begins a new file whenever one is large enough. */
+/* Start with the first five. It begins a new file whenever one is large enough. */
 typedef struct {
     Disk *disk;
     Arena *arena;
     const char *folder;
     uint64_t next_number;
+    Pace *pace;
     PageFile *files; /* that it has begun */
     size_t file_count;
     DiskFile *open;

@@ -24,6 +24,7 @@ struct Snapshots {
     bool has_index;
     uint64_t next_number;
     Stock stock;
+    Pace pace;
 };
 
 static Str edition_key(const HeapPage *page) { return (Str){(const char *)&page->edition, sizeof page->edition}; }
@@ -59,7 +60,7 @@ static bool sweep(Snapshots *self, Arena *arena, Error *err) {
         uint64_t number = page_file_number(names.items[i]);
         self->next_number = MAX(self->next_number, number + 1);
         if (!number || page_index_find(&needed, number) < needed.file_count) continue;
-        if (!self->disk->remove(self->disk, page_file_path(arena, self->folder, number), err)) return false;
+        if (!pace_remove(&self->pace, self->disk, page_file_path(arena, self->folder, number), err)) return false;
         removed = true;
     }
     return !removed || disk_sync_folder(self->disk, self->folder, err);
@@ -180,7 +181,7 @@ static void reuse_pages(const Stock *stock, Arena *arena, PageIndex *index) {
 }
 
 static bool write_pages(Snapshots *self, Arena *arena, PageIndex *index, Error *err) {
-    PageWriter writer = {self->disk, arena, self->folder, self->next_number};
+    PageWriter writer = {self->disk, arena, self->folder, self->next_number, &self->pace};
     bool ok = true;
     for (size_t i = 0; ok && i < index->page_count; i++) {
         IndexedPage *page = &index->pages[i];
@@ -219,6 +220,8 @@ bool snapshots_store_take(Snapshots *snapshots, Image *image, Error *err) {
     image_free(image);
     return ok;
 }
+
+Pace *snapshots_pace(Snapshots *snapshots) { return &snapshots->pace; }
 
 void snapshots_close(Snapshots *snapshots) {
     if (!snapshots) return;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/disk.h"
+#include "base/pace.h"
 #include "base/pool.h"
 #include "state/image.h"
 
@@ -13,6 +14,7 @@ Snapshots *snapshots_open(Disk *disk, const char *folder, Pool *pool, Image *lat
 /* Consumes the image, letting go of each page as soon as it can. After a failure the folder still holds a whole image,
  * and the caller stores no more, unless it was ERR_FULL: then it may try again with a later image. */
 bool snapshots_store_take(Snapshots *snapshots, Image *image, Error *err);
+Pace *snapshots_pace(Snapshots *snapshots); /* of storing; at first it is not gentle */
 void snapshots_close(Snapshots *snapshots);
 /* Reads only the index, and gives the image's own bytes without its pages; none if no image is stored. */
 bool snapshots_peek(Disk *disk, const char *folder, Arena *arena, Str *bytes, Error *err);

@@ -136,6 +136,7 @@ static void act(Waiter *waiter) {
     bool turns = needs_turn(runner), is_short = turns && runner_turn_is_short(runner);
     bool removes = !turns && runner->discarded, is_over = !turns && !removes && runner->leaving;
     runner->busy = turns || removes;
+    hub_expect_commit(hub, &runner->expected, turns && !is_short && runner_turn_seems_short(runner));
     runner->task.run = removes ? remove_state : take_turn;
     Crew *crew = (removes || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
     if (!runner->busy && !runner_is_halted(runner) && runner->aimed && !runner->holding)

@@ -42,6 +42,7 @@ struct Runner {
     Positions needed;              /* points at the latter */
     uint64_t opened_at_step;
     int64_t turn_micros;
+    bool expected; /* see hub_expect_commit */
     Timestamp stepped_at;
     bool rests;
     int64_t drowsy_micros; /* of quiet, after which it may sleep */
@@ -104,6 +105,7 @@ void runner_lift_bars(Runner *runner);
 void runner_show(Runner *runner);
 void runner_take_turn(Runner *runner, bool on_loop); /* without the lock */
 bool runner_turn_is_short(Runner *runner);
+bool runner_turn_seems_short(Runner *runner); /* by its input and its last step, though its state may hide more work */
 bool runner_is_behind(const Runner *runner);
 void runner_join_feeds(Runner *runner);
 void runner_leave_feeds(Runner *runner);

@@ -139,6 +139,7 @@ uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
     if (commit && of_step) runner->whole = whole;
     if (commit && of_step) taps_settle(&runner->host.taps);
     if (commit && of_step) lag_note_progress(runner);
+    if (of_step) hub_expect_commit(hub, &runner->expected, false);
     if (commit && whole) runner_lift_bars(runner);
     if (commit && whole && changes && runner->shown) runner_show(runner);
     hub_unlock(hub);

@@ -301,6 +301,7 @@ void runner_take_turn(Runner *runner, bool on_loop) {
     if (runner->job && !on_loop && clock_elapsed() - runner->summary.made_at >= BEHIND_MICROS)
         summary_update(&runner->summary, runner->job, &runner->host.taps);
     runner->busy = false;
+    hub_expect_commit(hub, &runner->expected, false);
     if (runner->again || halts || !runner->job) hub_alert(hub, &runner->waiter);
     if (runner->job && !runner->holding) hub_alert_at(hub, &runner->waiter, runner->due);
     BUF_EACH(int, descriptor, &runner->watched) hub_alert_on(hub, &runner->waiter, *descriptor);
@@ -314,10 +315,13 @@ bool runner_is_behind(const Runner *runner) {
            (!runner->whole && clock_elapsed() - runner->aimed_at >= BEHIND_MICROS);
 }
 
-bool runner_turn_is_short(Runner *runner) {
+bool runner_turn_seems_short(Runner *runner) {
     return runner->job && runner->is_contained && runner->shown && runner->whole && !runner->shadow &&
            !runner->leaving && !runner->pausing && !job_is_done(runner->job) &&
            (sleep_due(runner) > clock_now() || taps_have_more(&runner->host.taps)) &&
-           runner->turn_micros < SHORT_TURN_MICROS && taps_backlog(&runner->host.taps) <= SHORT_TURN_RECORDS &&
-           graph_state_bytes(job_graph(runner->job)) <= SHORT_TURN_STATE_BYTES;
+           runner->turn_micros < SHORT_TURN_MICROS && taps_backlog(&runner->host.taps) <= SHORT_TURN_RECORDS;
+}
+
+bool runner_turn_is_short(Runner *runner) {
+    return runner_turn_seems_short(runner) && graph_state_bytes(job_graph(runner->job)) <= SHORT_TURN_STATE_BYTES;
 }
