@@ -157,10 +157,10 @@ class KafkaLatency:
         shutil.rmtree(folder)
 
     def timed(self, till: Till) -> list[Trip]:
-        """The first payment waits for the job to start, and the first half of the others warm it up."""
-        till.pay(1)
+        """The warm-up is a run of its own, so that a cold JVM's backlog is gone before the timed one begins."""
+        till.pay(self.events)
         os.sync()
-        return till.pay(2 * self.events)[self.events :]
+        return till.pay(self.events + self.events // 10)[-self.events :]
 
     def scoring(self, history: int) -> Scoring:
         print(f"scoring after {history:,} payments", file=sys.stderr)
