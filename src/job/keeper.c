@@ -6,7 +6,7 @@ enum {
     /* Of steps, which a recovery would have to take again. Between these two, storing takes a tenth of the time. */
     LEAST_BUSY_MICROS = 100 * MICROS_PER_MILLI,
     MOST_BUSY_MICROS = MICROS_PER_SECOND,
-    TOO_BUSY_TO_BE_GENTLE_MICROS = MOST_BUSY_MICROS,
+    TOO_BUSY_TO_BE_GENTLE_MICROS = 2 * MOST_BUSY_MICROS,
     BUSY_PER_STORING = 10,
     STORED_BYTES = 256 << 20,
     LEAST_BYTES_TO_STOCK = 16 << 20,
