@@ -24,6 +24,11 @@ def lines(*numbers):
     return "".join(f'{{"n":{n}}}\n' for n in numbers).encode()
 
 
+def gzipped(data):
+    """The same bytes each time, since they name a test."""
+    return gzip.compress(data, mtime=0)
+
+
 def put(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +112,7 @@ def test_bad_paths(run, path, message, hint):
 
 
 @pytest.mark.parametrize("form", ["json", "csv"])
-@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", b"\n\n", gzip.compress(b"")])
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", b"\n\n", gzipped(b"")])
 def test_empty_file_is_an_empty_table(run, tmp_path, form, content):
     put(tmp_path, {"data": content})
     assert numbers(run(table("data", form=form) + "SELECT n FROM t")) == []
@@ -117,8 +122,8 @@ def test_empty_file_is_an_empty_table(run, tmp_path, form, content):
     "content",
     [
         b"\xef\xbb\xbf" + lines(1, 2),
-        gzip.compress(b"\xef\xbb\xbf" + lines(1, 2)),
-        gzip.compress(lines(1) + b'{"n') + gzip.compress(b'":2}') + bytes(100),
+        gzipped(b"\xef\xbb\xbf" + lines(1, 2)),
+        gzipped(lines(1) + b'{"n') + gzipped(b'":2}') + bytes(100),
         zstd_frame(lines(1)) + zstd_frame(lines(2)),
         b"\x50\x2a\x4d\x18\x01\0\0\0x" + zstd_frame(lines(1, 2)),
     ],
@@ -132,9 +137,9 @@ def test_content_tells_the_wrapping(run, tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(lines(1, 2))[:-3], "data is truncated"),
-        (gzip.compress(lines(1, 2))[:-8] + bytes(8), "data is a corrupt gzip archive"),
-        (gzip.compress(lines(1)) + lines(2), "data is a corrupt gzip archive"),
+        (gzipped(lines(1, 2))[:-3], "data is truncated"),
+        (gzipped(lines(1, 2))[:-8] + bytes(8), "data is a corrupt gzip archive"),
+        (gzipped(lines(1)) + lines(2), "data is a corrupt gzip archive"),
         (zstd_frame(lines(1, 2))[:-1], "data is truncated"),
         (zstd_frame(lines(1)) + lines(2), "data is a corrupt zstd archive"),
         (b"BZh91AY&SY....", "data is a bzip2 archive"),
