@@ -88,7 +88,8 @@ class Server:
                 time.sleep(0.0005)
             yield time.perf_counter() - start
         finally:
-            process.send_signal(signal.SIGINT)
+            # PostgreSQL's SIGTERM would wait for clients. A SIGINT may be ignored in a run in the background.
+            process.send_signal(signal.SIGINT if self.name == "PostgreSQL" else signal.SIGTERM)
             process.wait()
 
     def accepts(self) -> bool:

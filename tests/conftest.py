@@ -19,6 +19,10 @@ pytest_plugins = ["postgres"]
 ROOT = Path(__file__).resolve().parent.parent
 TIMEOUT_SECONDS = 120
 
+# A run in the background or under nohup ignores these, and so would every weir that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
 
 @dataclass
 class Result:
