@@ -69,17 +69,11 @@ class LiveJob(Job):
         return self.stop(signal.SIGKILL)
 
 
-def heed_signals():
-    """A shell's background jobs, and nohup's, are born deaf to these."""
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-
-
 @contextmanager
 def live(weir, sql, *flags, state="state"):
     command = [weir.path, "run", "-e", sql, *flags, *(["--state", state] if state else [])]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with open("stderr", "w") as err, subprocess.Popen(command, stderr=err, preexec_fn=heed_signals, **pipes) as process:
+    with open("stderr", "w") as err, subprocess.Popen(command, stderr=err, **pipes) as process:
         try:
             yield LiveJob(process)
         finally:

@@ -96,7 +96,6 @@ def start(weir, folder):
         cwd=folder,
         stdin=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     )
     for _ in range(3000):
         if len(files(folder)) == 2:
