@@ -126,7 +126,7 @@ static Str read_nullable(ByteReader *in) {
 
 bool record_headers_are_sound(Str headers) {
     ByteReader in = {headers};
-    for (int64_t count = read_signed(&in); count && !in.failed; count--) {
+    for (uint64_t count = (uint64_t)read_signed(&in); count && !in.failed; count--) {
         if (!read_nullable(&in).data) return false;
         read_nullable(&in);
     }

@@ -506,6 +506,8 @@ static void bad_batches_are_refused(void **state) {
     }
     must_fail(kit, add_batch(kit, STR("short")), ERR_DATA, "a batch is too short");
     must_fail(kit, add_record(kit, (LogRecord){.headers = STR("\2\2h")}), ERR_DATA, "a record's headers are malformed");
+    Str least_count = STR("\377\377\377\377\377\377\377\377\377\1\0\0");
+    must_fail(kit, add_record(kit, (LogRecord){.headers = least_count}), ERR_DATA, "a record's headers are malformed");
     must(kit, add(kit, "good"));
     assert_string_equal(contents(kit), " 0:=good");
 }
