@@ -39,11 +39,11 @@ pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the 
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
-# What runs once for a statement, and not for each row, is optimised less: that makes the program smaller.
+# What runs once for a statement, and not for each row, is optimised for size.
 file(GLOB_RECURSE cold_sources src/auth/*.c src/cli/*.c src/engine/catalog/*.c src/engine/trace/*.c src/plan/*.c
      src/protocol/postgres/catalog/*.c src/sql/*.c)
 if(NOT WEIR_SANITIZE)
-  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 add_library(weir_core STATIC ${sources})
 target_include_directories(weir_core PUBLIC src include)
