@@ -53,8 +53,7 @@ bool hub_open(Hub *hub, const char *folder, size_t threads, Error *err) {
                  .loop = pthread_self(),
                  .events = epoll_create1(EPOLL_CLOEXEC),
                  .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                 .stirred = true,
-                 .next_due = TIME_NEVER};
+                 .stirred = true};
     hub->queries = (Workers){crew_new(QUERY_THREADS, NICENESS), hub->background.pool};
     if (epoll_ctl(hub->events, EPOLL_CTL_ADD, hub->wake, &(struct epoll_event){EPOLLIN}) != 0)
         return error_system(err, "cannot wait for events");
@@ -89,13 +88,41 @@ void hub_alert_all(Hub *hub, const Buf *waiters) {
     BUF_EACH(Waiter *, waiter, waiters) hub_alert(hub, *waiter);
 }
 
+static Waiter **timed_at(const Hub *hub, size_t place) { return &BUF_ITEMS(&hub->timed, Waiter *)[place - 1]; }
+static Timestamp next_due(const Hub *hub) { return hub->timed.len ? (*timed_at(hub, 1))->due : TIME_NEVER; }
+
+static void put_timed(Hub *hub, size_t place, Waiter *waiter) {
+    *timed_at(hub, place) = waiter;
+    waiter->place = (uint32_t)place;
+}
+
+/* Moves the waiter from a place that is taken for empty to where it belongs. */
+static void sift(Hub *hub, size_t place, Waiter *waiter) {
+    for (; place > 1 && (*timed_at(hub, place / 2))->due > waiter->due; place /= 2)
+        put_timed(hub, place, *timed_at(hub, place / 2));
+    for (size_t count = BUF_COUNT(&hub->timed, Waiter *), child; (child = 2 * place) <= count; place = child) {
+        child += child < count && (*timed_at(hub, child + 1))->due < (*timed_at(hub, child))->due;
+        if ((*timed_at(hub, child))->due >= waiter->due) break;
+        put_timed(hub, place, *timed_at(hub, child));
+    }
+    put_timed(hub, place, waiter);
+}
+
+static void stop_timing(Hub *hub, Waiter *waiter) {
+    if (!waiter->place) return;
+    Waiter *last = *BUF_LAST(&hub->timed, Waiter *);
+    hub->timed.len -= sizeof(Waiter *);
+    if (last != waiter) sift(hub, waiter->place, last);
+    waiter->place = 0;
+}
+
 void hub_alert_at(Hub *hub, Waiter *waiter, Timestamp due) {
+    stop_timing(hub, waiter);
     waiter->due = due;
     if (due == TIME_NEVER) return;
-    if (!waiter->timed) BUF_PUSH(&hub->timed, Waiter *, waiter);
-    waiter->timed = true;
-    if (due < hub->next_due) wake_loop(hub);
-    hub->next_due = MIN(hub->next_due, due);
+    if (due < next_due(hub)) wake_loop(hub);
+    BUF_PUSH(&hub->timed, Waiter *, waiter);
+    sift(hub, BUF_COUNT(&hub->timed, Waiter *), waiter);
 }
 
 void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor) {
@@ -107,7 +134,7 @@ void hub_alert_on(Hub *hub, Waiter *waiter, int descriptor) {
 
 void hub_forget(Hub *hub, Waiter *waiter) {
     if (waiter->alerted) pointers_remove(&hub->alerted, waiter);
-    if (waiter->timed) pointers_remove(&hub->timed, waiter);
+    stop_timing(hub, waiter);
     if (waiter->commit) pointers_remove(&hub->syncing, waiter);
     pointers_remove(&hub->held_off, waiter);
     *waiter = (Waiter){waiter->act};
@@ -175,18 +202,11 @@ static void take_events(Hub *hub) {
 }
 
 static void alert_due(Hub *hub, Timestamp now) {
-    if (now < hub->next_due) return;
-    hub->next_due = TIME_NEVER;
-    size_t kept = 0;
-    BUF_EACH(Waiter *, each, &hub->timed) {
-        Waiter *waiter = *each;
-        if (waiter->due <= now) hub_alert(hub, waiter);
-        waiter->timed = waiter->due > now && waiter->due != TIME_NEVER;
-        if (!waiter->timed) continue;
-        BUF_ITEMS(&hub->timed, Waiter *)[kept++] = waiter;
-        hub->next_due = MIN(hub->next_due, waiter->due);
+    while (next_due(hub) <= now) {
+        Waiter *waiter = *timed_at(hub, 1);
+        stop_timing(hub, waiter);
+        hub_alert(hub, waiter);
     }
-    hub->timed.len = kept * sizeof(Waiter *);
 }
 
 static bool puts_off_sync(Hub *hub, Timestamp now) {
@@ -240,7 +260,7 @@ Timestamp hub_tend(Hub *hub) {
     let_waiters_act(hub);
     tend_log(hub, now);
     let_waiters_act(hub); /* so that what a sync has released is sent before more input is read */
-    Timestamp due = hub->alerted.len || hub->stirred ? TIME_BEGINNING : MIN(hub->next_due, hub->log_due);
+    Timestamp due = hub->alerted.len || hub->stirred ? TIME_BEGINNING : MIN(next_due(hub), hub->log_due);
     hub_unlock(hub);
     return due;
 }

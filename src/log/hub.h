@@ -12,7 +12,8 @@
 /* Something that the loop attends to. It is zeroed but for `act`, which is called without the lock. */
 typedef struct Waiter {
     void (*act)(struct Waiter *waiter);
-    bool alerted, timed;
+    bool alerted;
+    uint32_t place;  /* from 1 among the timed ones, or 0 */
     Timestamp due;   /* if it is timed */
     uint64_t commit; /* whose sync it awaits, or 0 */
 } Waiter;
@@ -42,8 +43,8 @@ typedef struct {
     size_t expected;      /* commits that a sync would do well to wait for */
     Timestamp put_off_at; /* since when one has, or 0 */
     Timestamp log_due;
-    Buf alerted, timed, syncing, held_off; /* of Waiter * */
-    Timestamp next_due;                    /* no timed waiter is due before */
+    Buf alerted, syncing, held_off; /* of Waiter * */
+    Buf timed;                      /* likewise: a binary heap, with the earliest first */
 } Hub;
 
 /* These three are called by the loop's thread, without the lock. Call hub_close even if hub_open fails. */

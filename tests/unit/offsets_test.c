@@ -13,7 +13,7 @@ static Broker broker;
 static Timestamp start;
 
 static bool open_broker(Kit *kit) {
-    hub = (Hub){.lock = PTHREAD_MUTEX_INITIALIZER, .log = kit->log, .loop = pthread_self(), .next_due = TIME_NEVER};
+    hub = (Hub){.lock = PTHREAD_MUTEX_INITIALIZER, .log = kit->log, .loop = pthread_self()};
     broker = (Broker){&hub};
     return groups_open(&broker, &kit->err);
 }

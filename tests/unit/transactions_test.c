@@ -17,7 +17,7 @@ static int set_up(void **state) {
     Kit *kit = *state;
     kit->config.on_news = count_news;
     create(kit, (TopicConfig){1});
-    hub = (Hub){.lock = PTHREAD_MUTEX_INITIALIZER, .log = kit->log, .loop = pthread_self(), .next_due = TIME_NEVER};
+    hub = (Hub){.lock = PTHREAD_MUTEX_INITIALIZER, .log = kit->log, .loop = pthread_self()};
     broker = (Broker){&hub, .appended = ignore_append};
     producer = NO_PRODUCER;
     Participants added = {(Participant[]){{STR("t"), 0}, {STR("g"), PARTICIPANT_GROUP}}, 2};
