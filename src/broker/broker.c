@@ -2,12 +2,16 @@
 #include "broker/broker.h"
 
 #include "broker/groups.h"
+#include "broker/router/router.h"
 #include "broker/transactions.h"
 
-bool broker_open(Broker *broker, Error *err) { return groups_open(broker, err) && transactions_open(broker, err); }
+bool broker_open(Broker *broker, Error *err) {
+    return groups_open(broker, err) && transactions_open(broker, err) && router_open(broker, err);
+}
 
 void broker_close(Broker *broker) {
     arena_free(&broker->fetched);
+    router_close(broker->router);
     transactions_close(broker);
     groups_close(broker);
 }

@@ -5,6 +5,7 @@
 #include "log/hub.h"
 
 typedef struct Groups Groups;
+typedef struct Router Router;
 typedef struct Transactions Transactions;
 
 typedef struct {
@@ -13,15 +14,19 @@ typedef struct {
     void *context;
     void (*appended)(void *context, Topic *topic, uint64_t commit); /* with the lock: so that SQL reads on */
     bool (*has_table)(void *context, const Topic *topic);           /* with the lock */
+    /* With the lock: whether its table is past its 'max-lag'. If so, the waiter is alerted when that may have changed.
+     */
+    bool (*holds_back)(void *context, const Topic *topic, Waiter *waiter);
+    void (*report)(void *context, const char *line); /* for the operator */
 
     Arena fetched; /* the batches of one reply. It is kept, since new memory for each costs as much as reading them */
 
     Groups *groups;
-
     Transactions *transactions;
+    Router *router;
 } Broker;
 
-/* Without the lock. The first five members must be set. Call broker_close even if broker_open fails. */
+/* Without the lock. The members before `fetched` must be set. Call broker_close even if broker_open fails. */
 bool broker_open(Broker *broker, Error *err);
 void broker_close(Broker *broker);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/stored.h"
+#include "broker/router/router.h"
 #include "engine/catalog/amendment.h"
 #include "engine/jobs/lag.h"
 #include "engine/jobs/rebuild.h"
@@ -148,6 +149,7 @@ bool database_close(Database *database, Error *err) {
     await_quiet(database);
     EACH_OBJECT(object, &database->directory) indexer_leave(object); /* last, so that retention spares what they need */
     await_quiet(database);
+    router_stop(database->broker.router);
     hub_lock(&database->hub);
     bool ok = log_seal(database->hub.log, err);
     hub_unlock(&database->hub);

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "broker/router/router.h"
 #include "connector/topic.h"
 #include "engine/jobs/lag.h"
 #include "engine/statements/define_table.h"
@@ -27,14 +28,21 @@ static void note_append(void *context, Topic *topic, uint64_t commit) {
 
 static bool has_table(void *database, const Topic *topic) { return object_over(database, topic_name(topic)); }
 
+static bool holds_back(void *database, const Topic *topic, Waiter *waiter) {
+    const Object *table = object_over(database, topic_name(topic));
+    return table && lag_holds_back(database, table->feed, waiter);
+}
+
+static void report(void *database, const char *line) { database_report(database, "%s", line); }
+
 bool topics_open(Database *database, Error *err) {
-    database->broker = (Broker){&database->hub, database->identity, database, note_append, has_table};
+    database->broker =
+        (Broker){&database->hub, database->identity, database, note_append, has_table, holds_back, report};
     return topic_settings_check_stored(database->hub.log, err) && broker_open(&database->broker, err);
 }
 
 bool topic_holds_back(const Session *session, const Topic *topic, Waiter *waiter) {
-    const Object *table = object_over(session->database, topic_name(topic));
-    return table && lag_holds_back(session->database, table->feed, waiter);
+    return holds_back(session->database, topic, waiter);
 }
 
 void topics_forget(const Session *session, Waiter *waiter) { lag_forget(session->database, waiter); }
@@ -47,6 +55,12 @@ static bool has_any_right(const Session *session, unsigned rights, Str name, Str
 
 bool session_may(const Session *session, unsigned rights, Str name) {
     return has_any_right(session, rights, name, (Str){0});
+}
+
+bool session_is_current(const Session *session) {
+    const Principal *who = &session->who;
+    if (who->login == LOGIN_USER) return principal_user(session->database, who);
+    return who->login == LOGIN_ANONYMOUS || principal_is_administrator(session->database, who);
 }
 
 uint64_t topics_last_change(const Session *session) { return session->database->last_amendment; }
@@ -139,7 +153,9 @@ static bool has_room_for(const Log *log, uint32_t had, int64_t partitions, Error
         return error_set(err, ERR_RANGE, "a topic has from 1 to %d partitions", MOST_PARTITIONS);
     if (!had && log_topic_count(log) >= MOST_TOPICS)
         return error_set(err, ERR_NOT_NOW, "the server has %d topics, which is the limit", MOST_TOPICS);
-    return log_partition_count(log) + (size_t)partitions - had <= MOST_PARTITIONS_IN_ALL ||
+    const Topic *queues = log_topic(log, SHELVES_TOPIC);
+    size_t count = log_partition_count(log) - (queues ? topic_config(queues)->partitions : 0);
+    return count + (size_t)partitions - had <= MOST_PARTITIONS_IN_ALL ||
            error_set(err, ERR_NOT_NOW, "the server would have more than %d partitions, which is the limit",
                      MOST_PARTITIONS_IN_ALL);
 }

@@ -13,6 +13,7 @@ Broker *database_broker(Database *database);
 
 /* Whether the session's user has any of `rights` on a name that no table need have, such as a consumer group's. */
 bool session_may(const Session *session, unsigned rights, Str name);
+bool session_is_current(const Session *session); /* its user is not dropped, nor its open login ended by a first one */
 uint64_t topics_last_change(const Session *session); /* a commit, after which none has been made, changed or dropped */
 
 /* The rest need the hub's lock. */

@@ -1,4 +1,5 @@
 /* rights.c: what a session may do, from how it logged in and from its user's grants as they now are. */
+#include "broker/router/router.h"
 #include "engine/parts.h"
 
 const User *principal_user(const Database *database, const Principal *who) {
@@ -8,6 +9,7 @@ const User *principal_user(const Database *database, const Principal *who) {
 void principals_note_dropped(Database *database) {
     for (Principal *who = LIST_FIRST(&database->principals); who; who = LIST_NEXT(who, link))
         who->is_dropped = !principal_user(database, who);
+    router_review_rights(database->broker.router);
 }
 
 bool principal_is_administrator(const Database *database, const Principal *who) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/storage/feed.h"
+#include "log/partitioner.h"
 
 enum { STAGED_MOST_BYTES = 1 << 30, STAGED_FEW_BYTES = 256 << 10 };
 #define TIME_OF_COMMIT INT64_MIN /* as a record's time */
@@ -25,8 +26,6 @@ typedef struct {
     Buf lots;
     size_t bytes;
 } Staged;
-
-uint32_t partition_of_key(Str key, uint32_t partition_count); /* as Kafka's Java client chooses it */
 
 /* An entry is a record on its way here, as a sink's `encode` gives it. A key or value whose data is NULL is null. */
 void entry_put(Buf *out, EntryTarget target, Str key, Str value);

@@ -1,0 +1,74 @@
+/* consumer.h: how messages leave a queue. The router offers each to the next consumer in turn. One that takes it either
+ * is done with it, or holds a delivery, which it must settle exactly once, even after it or the queue has gone. */
+#pragma once
+
+#include "broker/router/queue.h"
+
+/* The most that a protocol lets one consumer hold, whatever its client asks for. */
+enum { MOST_UNSETTLED = 65535 };
+
+typedef struct {
+    Queue *queue;
+    /* Rises by one for each message of a priority, and stays the same over a restart. A queue that has been empty may
+     * begin again anywhere. */
+    int64_t position;
+    uint32_t bytes;
+    uint8_t priority;
+} Delivery;
+
+/* It is good until the callback returns. */
+typedef struct {
+    Message message;
+    Str notes;
+    Delivery delivery;
+    Timestamp expiry;    /* by its own time to live or the queue's; or TIME_NEVER */
+    uint32_t attempts;   /* how often it has been given back, as far as is known */
+    bool is_redelivered; /* somebody may have seen it */
+    bool is_passing;     /* it is not stored, and cannot be held: see `settles_transient` */
+} Offer;
+
+typedef enum {
+    TAKE_NOT_NOW, /* it stays where it is, and nothing more is offered until consumer_resume */
+    TAKE_HELD,    /* the consumer has kept a copy of offer->delivery */
+    TAKE_DONE,    /* it needs no acknowledgement. For a browser, that it has been seen */
+} Take;
+
+/* Its protocol sets the first group of members, and zeroes the rest. */
+struct Consumer {
+    /* It may publish, put and keep values. It must not settle, nor open, close or delete anything. */
+    Take (*take)(Consumer *consumer, const Offer *offer);
+    /* It has been closed, since its queue or its right has gone. This comes from within the call that caused that, and
+     * must not call the router. It may free the consumer. */
+    void (*cancelled)(Consumer *consumer, const Error *why);
+    Str tag;                /* for listings */
+    Selector *selector;     /* may be NULL. The protocol frees it, after closing */
+    bool is_exclusive;      /* no other may consume meanwhile */
+    bool browses;           /* it sees each message once, and takes none away */
+    bool settles_transient; /* it never holds a message whose qos is 0, so those may pass by the disk */
+
+    RouterClient *client;
+    Queue *queue; /* NULL unless it is open */
+    bool is_willing;
+    int64_t *cursors; /* for each priority: where a browser or a selector looks next */
+    TAILQ_ENTRY(Consumer) in_queue, in_willing;
+    LIST_ENTRY(Consumer) in_client;
+};
+
+bool consumer_open(RouterClient *client, Consumer *consumer, Queue *queue, Error *err);
+void consumer_close(Consumer *consumer);  /* if it is open. What it holds stays held */
+void consumer_resume(Consumer *consumer); /* it may have room again. It is cheap, also for one that is closed */
+/* Whether it has been offered all that there is for it just now. If not, ask again in the next turn of the loop. */
+bool consumer_has_caught_up(const Consumer *consumer);
+
+/* Offers one message at once, to a consumer that is not open. `*found` is false if none is ready. To see what this
+ * client has published, first await a receipt. */
+bool queue_get(RouterClient *client, Queue *queue, Consumer *consumer, bool *found, Error *err);
+
+typedef enum {
+    SETTLE_DONE,
+    SETTLE_RETURN,  /* to its old place, as a failed attempt */
+    SETTLE_RELEASE, /* likewise, as if it had never been offered */
+    SETTLE_REJECT,  /* to the dead-letter exchange, if there is one */
+} Settlement;
+
+void delivery_settle(Delivery delivery, Settlement how);
