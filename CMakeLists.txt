@@ -47,7 +47,7 @@ if(NOT WEIR_SANITIZE)
 endif()
 add_library(weir_core STATIC ${sources})
 target_include_directories(weir_core PUBLIC src include)
-target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} http_parser qpid-proton m)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(weir ${cli_sources})

@@ -122,6 +122,8 @@ def new_weir(program: Path, folder: Path, threads: int) -> Server:
         f"--pg-port={port}",
         f"--threads={threads}",
         "--kafka-port=0",
+        "--mqtt-port=0",
+        "--amqp-port=0",
     ]
     return Server("weir", command, port, folder.with_suffix(".log"))
 

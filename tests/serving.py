@@ -12,7 +12,8 @@ import psycopg.conninfo
 
 TIMEOUT_SECONDS = 120
 READY = re.compile(r"^weir: listening for PostgreSQL clients on \[?(\S+?)\]?:(\d+)\n", re.MULTILINE)
-KAFKA = re.compile(r"^weir: listening for Kafka clients on \S+:(\d+)\n", re.MULTILINE)
+LISTENING = re.compile(r"^weir: listening for (\w+) clients on \S+:(\d+)\n", re.MULTILINE)
+FREE_PORTS = ["--pg-port", "0", "--kafka-port", "0", "--mqtt-port", "0", "--amqp-port", "0"]
 
 
 def eventually(probe, what="the condition"):
@@ -46,7 +47,7 @@ class Server:
         if self._log:
             self._log.close()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [self.weir_path, "serve", "--data", self.data_dir, "--pg-port", 0, "--kafka-port", 0, *self.args]
+        command = [self.weir_path, "serve", "--data", self.data_dir, *FREE_PORTS, *self.args]
         env = os.environ | {name: str(value) for name, value in self.env.items()}
         self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stderr=self._log, env=env)
         try:
@@ -58,8 +59,8 @@ class Server:
             self.process.wait()
             raise
         self.host, self.port = ready[1], int(ready[2])
-        kafka = KAFKA.search(self.stderr())
-        self.kafka_port = kafka and int(kafka[1])
+        ports = {name: int(port) for name, port in LISTENING.findall(self.stderr())}
+        self.kafka_port, self.mqtt_port, self.amqp_port = ports.get("Kafka"), ports.get("MQTT"), ports.get("AMQP")
 
     @property
     def pid(self):

@@ -5,7 +5,7 @@ import shutil
 import psycopg
 import pytest
 
-from serving import eventually
+from serving import FREE_PORTS, eventually
 from viewing import MINUTES, SALES, TOTALS, Client, at
 
 
@@ -206,7 +206,7 @@ def test_a_script_and_a_server_refuse_each_others_folders(weir, server, tmp_path
     assert "is a server's data folder" in weir(*job, server.data_dir).err
     shutil.rmtree(server.data_dir)
     assert weir(*job, server.data_dir).code == 0
-    assert "is a state folder" in weir("serve", "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0).err
+    assert "is a state folder" in weir("serve", "--data", server.data_dir, *FREE_PORTS).err
 
 
 def test_a_drop_of_nothing_leaves_no_error_for_a_later_statement(db):

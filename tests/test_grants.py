@@ -5,7 +5,7 @@ import contextlib
 import psycopg
 import pytest
 
-from serving import eventually
+from serving import FREE_PORTS, eventually
 
 ADMIN = {"WEIR_ADMIN_PASSWORD": "open-sesame"}
 SHOP = """CREATE TABLE sales (shop STRING, amount INT);
@@ -249,7 +249,7 @@ def test_without_a_files_folder_only_the_start_up_script_names_files(serve, file
 
 
 def test_the_files_folder_cannot_hold_the_data(weir, tmp_path):
-    result = weir("serve", "--files", ".", "--pg-port", 0, "--kafka-port", 0, cwd=tmp_path)
+    result = weir("serve", "--files", ".", *FREE_PORTS, cwd=tmp_path)
     assert (result.code, result.err.split("\n")[0]) == (2, "ERROR:  --files . and the data folder weir-data overlap")
 
 

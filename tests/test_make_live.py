@@ -8,7 +8,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from serving import TIMEOUT_SECONDS, eventually
+from serving import FREE_PORTS, TIMEOUT_SECONDS, eventually
 
 SCRIPT = Path(__file__).resolve().parent.parent / "examples" / "card-payments" / "live.sh"
 
@@ -28,7 +28,7 @@ def test_the_printed_commands_work(weir, tmp_path):
             stack.callback(process.terminate)
             return process
 
-        live = start(SCRIPT, "--pg-port", "0", "--kafka-port", "0")
+        live = start(SCRIPT, *FREE_PORTS)
         commands = (line.strip() for line in live.stdout if line.startswith("  "))
         produce, insert, psql, tally, consume, subscribe = (next(commands) for _ in range(6))
         run(produce)

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from certificates import EC_KEY, make_certificate
-from serving import TIMEOUT_SECONDS
+from serving import FREE_PORTS, TIMEOUT_SECONDS
 
 ADMIN = {"WEIR_ADMIN_PASSWORD": "open-sesame"}
 SSL_REQUEST = struct.pack("!II", 8, 80877103)
@@ -41,7 +41,7 @@ def test_loopback_is_open_until_there_is_a_user(server):
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "::"])
 def test_another_address_is_refused_without_users(weir, tmp_path, address):
-    result = weir("serve", "--listen", address, "--pg-port", "off", "--kafka-port", "off", cwd=tmp_path)
+    result = weir("serve", "--listen", address, *FREE_PORTS, cwd=tmp_path)
     assert result.code == 2
     assert result.err.startswith("ERROR:  a server that other machines can reach needs users, and there are none\n")
 
@@ -56,7 +56,7 @@ def test_the_admin_password_makes_only_the_first_user(weir, serve, tmp_path, mon
     assert "FATAL" in refusal(server, "admin", "another")
 
     monkeypatch.setenv("WEIR_ADMIN_PASSWORD", "")
-    empty = weir("serve", "--pg-port", 0, "--kafka-port", 0, cwd=tmp_path)
+    empty = weir("serve", *FREE_PORTS, cwd=tmp_path)
     assert (empty.code, empty.err) == (2, "ERROR:  WEIR_ADMIN_PASSWORD: a password cannot be empty\n")
 
 
@@ -110,7 +110,7 @@ def test_no_password_is_stored_or_shown(weir, serve):
     server.kill()
 
     server.args[0].write_text(init + "CREATE USER di PASSWORD 'sesame-7' SUPERUSER;")
-    mistake = weir("serve", server.args[0], "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
+    mistake = weir("serve", server.args[0], "--data", server.data_dir, *FREE_PORTS)
     assert mistake.code == 2
     assert "LINE 2: CREATE USER di PASSWORD ****" in mistake.err
     assert "sesame" not in shown.stdout + caught.value.diag.message_primary + server.stderr() + mistake.err
@@ -174,9 +174,7 @@ def test_unusable_tls_files_are_named(weir, tls, tmp_path):
         (tls[1], other[3], f"cannot use {other[3]} as the PEM key of {tls[1]}: key values mismatch"),
         (locked[1], locked[3], f"cannot use {locked[3]} as the PEM key of {locked[1]}: it has a passphrase"),
     ]:
-        result = weir(
-            "serve", "--pg-port", 0, "--kafka-port", 0, "--tls-cert", certificate, "--tls-key", key, cwd=tmp_path
-        )
+        result = weir("serve", *FREE_PORTS, "--tls-cert", certificate, "--tls-key", key, cwd=tmp_path)
         assert (result.code, result.err) == (1, f"ERROR:  {error}\n")
 
 

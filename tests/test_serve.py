@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from serving import TIMEOUT_SECONDS, Server, eventually
+from serving import FREE_PORTS, TIMEOUT_SECONDS, Server, eventually
 
 TOTALS = """CREATE TABLE sales (shop STRING, amount INT);
 CREATE MATERIALIZED VIEW totals AS SELECT shop, SUM(amount) AS total FROM sales GROUP BY shop;
@@ -55,7 +55,7 @@ def counter(path, name):
 @pytest.mark.parametrize(
     ("args", "error"),
     [
-        ("--mqtt-port 1883", "the MQTT protocol is not supported, so --mqtt-port can only be off"),
+        ("--http-port 7480", "the HTTP protocol is not supported, so --http-port can only be off"),
         *(
             (f"--advertise {bad}", f'--advertise takes HOST or HOST:PORT, such as weir.example:9092, not "{bad}"')
             for bad in ("PLAINTEXT://a:1", "a:0", "a:65536", "a:", ":1", "[]", "a:1,b:2")
@@ -92,10 +92,11 @@ def test_a_signal_stops_it_cleanly_and_clients_are_told(serve, number):
 
 
 def test_a_folder_or_a_port_serves_one_server(weir, server, tmp_path):
-    same_folder = weir("serve", "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
+    same_folder = weir("serve", "--data", server.data_dir, *FREE_PORTS)
     assert same_folder.code == 1
     assert "another weir is using" in same_folder.err
-    same_port = weir("serve", "--data", tmp_path / "other", "--pg-port", server.port, "--kafka-port", "off")
+    others_off = ["--kafka-port=off", "--mqtt-port=off", "--amqp-port=off"]
+    same_port = weir("serve", "--data", tmp_path / "other", *others_off, "--pg-port", server.port)
     assert (same_port.code, same_port.err) == (
         1,
         f"ERROR:  cannot listen for PostgreSQL clients on 127.0.0.1:{server.port}: address already in use\n",
@@ -129,7 +130,7 @@ def test_init_runs_each_statement_once(weir, serve):
     server.stop()
 
     init.write_text(init.read_text().replace("SUM", "MAX"))
-    changed = weir("serve", *server.args, "--data", server.data_dir, "--pg-port", 0, "--kafka-port", 0)
+    changed = weir("serve", *server.args, "--data", server.data_dir, *FREE_PORTS)
     assert changed.code != 0
     assert "OR REPLACE" in changed.err
     assert "listening" not in changed.err
@@ -137,7 +138,7 @@ def test_init_runs_each_statement_once(weir, serve):
 
 def test_a_mistake_in_init_is_shown_in_its_line(weir, tmp_path):
     (tmp_path / "init.sql").write_text(TOTALS.replace("SUM(amount)", "SUM(amont)"))
-    result = weir("serve", "init.sql", "--pg-port", 0, "--kafka-port", 0, cwd=tmp_path)
+    result = weir("serve", "init.sql", *FREE_PORTS, cwd=tmp_path)
     assert result.code == 2
     _, line, caret, hint, _ = result.err.split("\n")
     assert line.startswith("LINE 2: CREATE MATERIALIZED VIEW")
@@ -160,7 +161,7 @@ def test_connections_leave_the_database_its_descriptors(weir, tmp_path):
     wrapper.write_text(f'#!/bin/sh\nulimit -n 160\nexec "{weir.path}" "$@"\n')
     wrapper.chmod(0o755)
     with contextlib.closing(Server(wrapper, tmp_path / "data")) as server, contextlib.ExitStack() as clients:
-        assert "the limit of 160 open files allows 16 connections, not 1000" in server.stderr()
+        assert "the limit of 160 open files allows 16 connections, not 15000" in server.stderr()
         connection = clients.enter_context(server.connect())
         for _ in range(170):
             clients.enter_context(dial(server))

@@ -13,7 +13,9 @@
 
 enum {
     USUAL_KAFKA_PORT = 9092,
-    USUAL_CONNECTIONS = 1000,
+    USUAL_MQTT_PORT = 1883,
+    USUAL_AMQP_PORT = 5672,
+    USUAL_CONNECTIONS = 15000,
     MOST_CONNECTIONS = 1000000,
     USUAL_MESSAGE_BYTES = 64 << 20,
     MOST_MESSAGE_BYTES = 1 << 30,
@@ -31,7 +33,7 @@ typedef struct {
     DatabaseConfig database;
     ServerConfig server;
     const char *certificate, *key;
-    Port kafka, pg;
+    Port kafka, mqtt, amqp, pg;
 } Serve;
 
 static bool take_data(void *target, const char *value, Error *err) {
@@ -87,25 +89,21 @@ static bool take_pg_port(void *target, const char *value, Error *err) {
     return take_port("pg-port", value, &((Serve *)target)->pg, err);
 }
 
-static bool take_only_off(const char *name, const char *protocol, const char *value, Error *err) {
-    return is_off(value) ||
-           error_set(err, ERR_UNSUPPORTED, "the %s protocol is not supported, so --%s can only be off", protocol, name);
-}
-
 static bool take_kafka_port(void *target, const char *value, Error *err) {
     return take_port("kafka-port", value, &((Serve *)target)->kafka, err);
 }
 
-static bool take_mqtt_port(void *target UNUSED, const char *value, Error *err) {
-    return take_only_off("mqtt-port", "MQTT", value, err);
+static bool take_mqtt_port(void *target, const char *value, Error *err) {
+    return take_port("mqtt-port", value, &((Serve *)target)->mqtt, err);
 }
 
-static bool take_amqp_port(void *target UNUSED, const char *value, Error *err) {
-    return take_only_off("amqp-port", "AMQP", value, err);
+static bool take_amqp_port(void *target, const char *value, Error *err) {
+    return take_port("amqp-port", value, &((Serve *)target)->amqp, err);
 }
 
 static bool take_http_port(void *target UNUSED, const char *value, Error *err) {
-    return take_only_off("http-port", "HTTP", value, err);
+    return is_off(value) ||
+           error_set(err, ERR_UNSUPPORTED, "the HTTP protocol is not supported, so --http-port can only be off");
 }
 
 static bool refuse_config(void *target UNUSED, const char *value UNUSED, Error *err) {
@@ -160,6 +158,8 @@ static const Flag flags[] = {
     {"kafka-port", 0, "N|off", take_kafka_port, "The port for Kafka clients; 0 picks a free one (default: 9092)"},
     {"advertise", 0, "HOST[:PORT]", take_advertise,
      "Where Kafka clients are told to connect (default: where they did)"},
+    {"mqtt-port", 0, "N|off", take_mqtt_port, "The port for MQTT clients, also over WebSocket (default: 1883)"},
+    {"amqp-port", 0, "N|off", take_amqp_port, "The port for AMQP 0-9-1, AMQP 1.0 and JMS clients (default: 5672)"},
     {"pg-port", 0, "N|off", take_pg_port, "The port for PostgreSQL clients; 0 picks a free one (default: 7432)"},
     {"files", 0, "DIR", take_files, "The one folder whose files clients' SQL may name (default: none)"},
     {"set", 0, "NAME=VALUE", script_take_variable, "Fills in ${NAME} in INIT.sql"},
@@ -168,11 +168,9 @@ static const Flag flags[] = {
     {"tls-cert", 0, "FILE", take_tls_cert, "Offers TLS, with this certificate or chain in PEM"},
     {"tls-key", 0, "FILE", take_tls_key, "Its private key in PEM"},
     {"require-tls", 0, NULL, take_require_tls, "Refuses clients that do not use TLS"},
-    {"max-connections", 0, "N", take_max_connections, "The most clients at once (default: 1000)"},
+    {"max-connections", 0, "N", take_max_connections, "The most clients at once (default: 15000)"},
     {"max-message", 0, "SIZE", take_max_message, "The largest message that a client may send (default: 64M)"},
     {"login-timeout", 0, "DURATION", take_login_timeout, "How long a client may take to log in (default: 10s)"},
-    {"mqtt-port", 0, "off", take_mqtt_port},
-    {"amqp-port", 0, "off", take_amqp_port},
     {"http-port", 0, "off", take_http_port},
     {"config", 0, "FILE", refuse_config},
     {0},
@@ -214,9 +212,12 @@ static bool serve_database(Serve *serve, Error *err) {
     if (serve->script.sql.len && !database_run_script(database, serve->script.sql, err)) return false;
     Server *server = server_open(&serve->server, err);
     bool ok = server && listen_for(server, &protocol_kafka, serve->kafka, err) &&
+              listen_for(server, &protocol_mqtt, serve->mqtt, err) &&
+              listen_for(server, &protocol_amqp, serve->amqp, err) &&
               listen_for(server, &protocol_postgres, serve->pg, err);
     if (ok) {
-        if (serve->kafka.is_off && serve->pg.is_off) log_event("running, with every port off");
+        if (serve->kafka.is_off && serve->mqtt.is_off && serve->amqp.is_off && serve->pg.is_off)
+            log_event("running, with every port off");
         server_run(server);
         log_event("stopping");
     }
@@ -244,6 +245,8 @@ int command_serve(int argc, char **argv) {
                    .message_bytes = USUAL_MESSAGE_BYTES,
                    .login_micros = USUAL_LOGIN_SECONDS * MICROS_PER_SECOND},
         .kafka = {USUAL_KAFKA_PORT},
+        .mqtt = {USUAL_MQTT_PORT},
+        .amqp = {USUAL_AMQP_PORT},
         .pg = {USUAL_PG_PORT},
     };
     address_parse("localhost", &serve.server.address);

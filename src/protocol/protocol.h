@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void *(*start)(void); /* what its connections share; with the next, may be NULL */
+    void *(*start)(Database *database); /* what its connections share; with the next, may be NULL */
     void (*stop)(void *shared);
     Conversation *(*open)(Peer *peer);
     /* Does what it can with the bytes that have come and are not yet used, which may be none, and returns how many it
@@ -53,4 +53,5 @@ typedef struct {
     void (*close)(Conversation *conversation);
 } ProtocolType;
 
-extern const ProtocolType protocol_kafka, protocol_postgres;
+extern const ProtocolType protocol_amqp, protocol_kafka, protocol_mqtt, protocol_postgres;
+extern const ProtocolType protocol_amqp_0, protocol_amqp_1; /* protocol_amqp chooses between them. They share nothing */

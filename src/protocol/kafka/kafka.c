@@ -8,11 +8,11 @@
 
 #include "base/list.h"
 #include "protocol/kafka/login.h"
+#include "protocol/transport.h"
 
 enum {
     KEPT_ARENA_BYTES = 64 << 10,
-    TURN_MICROS = 1000,   /* after which a client's further requests wait for the other clients' */
-    TLS_HANDSHAKE = 0x16, /* as the first byte of a request, it would promise 369 MB */
+    TURN_MICROS = 1000, /* after which a client's further requests wait for the other clients' */
 };
 
 /* clang-format off */
@@ -223,17 +223,10 @@ static bool has_room(const Client *self) {
 /* By the client's first byte. False if what it has sent is not requests. */
 static bool choose_transport(Client *self, char first) {
     Peer *peer = self->call.peer;
-    bool wants_tls = first == TLS_HANDSHAKE;
     self->has_spoken = true;
-    if (wants_tls ? !peer->offers_tls : peer->needs_tls) {
-        peer->report(peer, wants_tls ? "closed, since it began TLS and the server has no certificate"
-                                     : "closed, since this server takes only connections with TLS");
-        peer->close(peer);
-        return false;
-    }
-    if (wants_tls) peer->start_tls(peer);
-    if (peer->needs_tls) login_open(&self->call);
-    return !wants_tls;
+    bool is_plain = transport_choose(peer, first);
+    if (peer->needs_tls && peer->has_tls) login_open(&self->call);
+    return is_plain;
 }
 
 static void take_turn(Client *self, ByteReader *in) {

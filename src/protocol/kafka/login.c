@@ -1,7 +1,7 @@
 /* login.c: SaslHandshake and SaslAuthenticate, with PLAIN (RFC 4616) and SCRAM-SHA-256. A connection logs in once. */
 #include "protocol/kafka/login.h"
 
-#include "protocol/password_check.h"
+#include "protocol/plain_login.h"
 
 /* clang-format off */
 MESSAGE(SaslHandshakeRequest,
@@ -79,37 +79,21 @@ static CallState serve_handshake(Call *call) {
     return CALL_ANSWERED;
 }
 
-static bool refuse_password(Str user, Error *err) {
-    return error_set(err, ERR_LOGIN, "password authentication failed for user \"%s\"", excerpt(user).text);
-}
-
-static bool read_plain(Str token, Str *user, Str *password, Error *err) {
-    Str acting_as;
-    *password = token;
-    if (!str_next_part(password, 0, &acting_as) || !str_next_part(password, 0, user) || !user->len ||
-        memchr(password->data, 0, password->len))
-        return error_set(err, ERR_DATA, "malformed PLAIN message");
-    return !acting_as.len || str_equal(acting_as, *user) ||
-           error_set(err, ERR_UNSUPPORTED, "logging in as one user to act as another is not supported");
-}
-
 static void leave_check(Call *call) { password_check_free(call->ticket); }
 
 /* On CALL_FATAL, `err` says why. */
 static CallState take_plain(Call *call, Str token, Error *err) {
     Str user, password;
-    if (!read_plain(token, &user, &password, err)) return CALL_FATAL;
-    LoginKind kind = call->peer->login_kind(call->peer, user);
-    if (kind == LOGIN_USER) {
-        Credential current = database_credential(call->peer->database, user);
-        if (!call->ticket) call->ticket = password_check_start(call->hub, call->waiter, &current, password);
-        call->leave = leave_check;
-        PasswordVerdict verdict = password_check_verdict(call->ticket, &current);
-        if (verdict == PASSWORD_PENDING) return CALL_PARKED;
-        if (verdict == PASSWORD_WRONG) {
-            refuse_password(user, err);
-            return CALL_FATAL;
-        }
+    if (!sasl_plain_read(token, &user, &password, err)) return CALL_FATAL;
+    LoginKind kind;
+    PasswordCheck *check = call->ticket;
+    PasswordVerdict verdict = plain_login(call->peer, call->waiter, &check, user, password, &kind);
+    call->ticket = check;
+    call->leave = leave_check;
+    if (verdict == PASSWORD_PENDING) return CALL_PARKED;
+    if (verdict == PASSWORD_WRONG) {
+        refuse_password(user, err);
+        return CALL_FATAL;
     }
     admit(call, kind, user);
     return CALL_ANSWERED;

@@ -1,0 +1,13 @@
+/* amqp.c: AMQP 0-9-1 clients are turned away. */
+#include "protocol/protocol.h"
+
+static Conversation *turn_away(Peer *peer) {
+    peer->report(peer, "closed, since AMQP 0-9-1 is not supported");
+    peer->close(peer);
+    return mem_zalloc(sizeof(Conversation));
+}
+
+static size_t take_nothing(Conversation *conversation UNUSED, Str input UNUSED) { return 0; }
+static void forget(Conversation *conversation) { free(conversation); }
+
+const ProtocolType protocol_amqp_0 = {"AMQP", .open = turn_away, .advance = take_nothing, .close = forget};
