@@ -96,6 +96,7 @@ static void reject(Shelf *shelf, Delivery delivery, const char *reason) {
             return;
         }
         dead_letter(shelf->queue, &offer.message, reason);
+        delivery.is_joint = true;
     }
     shelf_settle(shelf, delivery);
 }

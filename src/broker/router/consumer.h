@@ -14,6 +14,9 @@ typedef struct {
     int64_t position;
     uint32_t bytes;
     uint8_t priority;
+    /* Settling it must be atomic with the rest of the batch, as for a qos of 2. Any other may be settled ahead of that,
+     * to make room on a full disk. */
+    bool is_joint;
 } Delivery;
 
 /* It is good until the callback returns. */

@@ -40,9 +40,11 @@ static Shelf *find_next(const Queue *queue, const int64_t cursors[], int64_t *po
 }
 
 static void drop(Shelf *shelf, const Offer *offer, const char *reason) {
-    shelf_hold(shelf, offer->delivery);
+    Delivery delivery = offer->delivery;
+    delivery.is_joint = shelf->queue->options.dead_letter_exchange.data;
+    shelf_hold(shelf, delivery);
     dead_letter(shelf->queue, &offer->message, reason);
-    shelf_settle(shelf, offer->delivery);
+    shelf_settle(shelf, delivery);
 }
 
 static void note_taken(Queue *queue, Consumer *consumer) {
@@ -51,20 +53,24 @@ static void note_taken(Queue *queue, Consumer *consumer) {
 }
 
 static void make_offer(Shelf *shelf, Consumer *consumer, const Offer *offer) {
+    const OpenBatch *batch = &shelf->queue->router->batch;
+    size_t batch_bytes = batch->bytes;
     Take take = consumer->take(consumer, offer);
+    Delivery delivery = offer->delivery;
+    delivery.is_joint |= batch->bytes != batch_bytes;
     if (take == TAKE_NOT_NOW) {
         consumer_rest(consumer);
         return;
     }
     assert(!consumer->browses || take == TAKE_DONE);
-    if (consumer->cursors) consumer->cursors[shelf->priority] = offer->delivery.position + 1;
+    if (consumer->cursors) consumer->cursors[shelf->priority] = delivery.position + 1;
     if (consumer->browses) return;
     note_taken(shelf->queue, consumer);
-    shelf_hold(shelf, offer->delivery);
+    shelf_hold(shelf, delivery);
     if (take == TAKE_HELD)
         shelf->queue->holds++;
     else
-        shelf_settle(shelf, offer->delivery);
+        shelf_settle(shelf, delivery);
 }
 
 static Step step(Queue *queue, Consumer *consumer, Timestamp now) {

@@ -42,7 +42,9 @@ static void note_settled(Shelf *shelf) {
 Shelf *shelf_of(Queue *queue, uint8_t priority) {
     if (queue->shelves[priority]) return queue->shelves[priority];
     Shelf *shelf = queue->shelves[priority] = mem_alloc(sizeof *shelf);
-    *shelf = (Shelf){queue, priority, NO_PARTITION, {.notes_changes = queue->destination.is_stored}, .checked = -1};
+    *shelf = (Shelf){
+        queue,        priority, NO_PARTITION, {.notes_changes = queue->destination.is_stored}, .first_joint = INT64_MAX,
+        .checked = -1};
     queue->holds++;
     queue->router->shelf_count++;
     touch(shelf);
@@ -104,7 +106,8 @@ bool offer_of_record(Queue *queue, const LogRecord *record, Offer *out) {
     read_signed(&in);
     if (!message_read_envelope(read_record_header(&in).value, record->value, &out->message)) return false;
     out->notes = record->key;
-    out->delivery = (Delivery){queue, record->offset, (uint32_t)record->value.len, priority_in(queue, &out->message)};
+    out->delivery = (Delivery){queue, record->offset, (uint32_t)record->value.len, priority_in(queue, &out->message),
+                               out->message.qos == 2};
     out->expiry = MIN(message_expiry(&out->message), time_after_millis(out->message.arrival, queue->options.ttl));
     out->attempts = 0;
     out->is_redelivered = out->is_passing = false;
@@ -197,6 +200,8 @@ void shelf_settle(Shelf *shelf, Delivery delivery) {
     if (entry) tree_remove(&router_of(shelf)->heap, &shelf->attempts, entry);
     end_hold(shelf, delivery);
     marks_settle(&shelf->marks, delivery.position);
+    if (delivery.is_joint && shelf->queue->destination.is_stored)
+        shelf->first_joint = MIN(shelf->first_joint, delivery.position);
     note_settled(shelf);
 }
 

@@ -18,6 +18,7 @@ struct Shelf {
     int64_t durable_end; /* after the last message that must be synced before it is seen */
     int64_t offered_end; /* those from here on have not had their first chance, which even a ttl of 0 gives */
     int64_t suspect_end; /* those before it may have been delivered before the server started */
+    int64_t first_joint; /* of those that the open batch settles; or INT64_MAX */
     uint64_t ready_bytes, held_bytes;
     Tree attempts; /* by position, to a uint32_t: for those that were given back */
 

@@ -111,6 +111,7 @@ void shelves_note_commit(Router *router) {
         if (has_state_to_write(shelf)) marks_forget_changes(&shelf->marks);
         if (shelf->wants_trim) shelf->trimmed = marks_first_unsettled(&shelf->marks);
         shelf->is_changed = shelf->has_news = shelf->wants_trim = false;
+        shelf->first_joint = INT64_MAX;
         note_appended(router, shelf);
         if (!shelf->is_leaving) continue;
         if (shelf->partition != NO_PARTITION) BUF_PUSH(&router->vacant, uint32_t, (uint32_t)shelf->partition);
@@ -121,7 +122,7 @@ void shelves_note_commit(Router *router) {
 /* Only where that frees a segment, since the room is small. */
 void shelves_trim(Router *router) {
     EACH_CHANGED(shelf, router) {
-        int64_t start = marks_first_unsettled(&shelf->marks);
+        int64_t start = MIN(marks_first_unsettled(&shelf->marks), shelf->first_joint);
         uint32_t partition = (uint32_t)shelf->partition;
         if (start == shelf->trimmed || start < topic_segment_end(router->topic, partition, shelf->trimmed)) continue;
         LogWrite *write = log_begin(router->hub->log);
@@ -193,7 +194,7 @@ static bool clear_rest(Router *router, const bool is_used[], bool was_stopped, E
     }
     if (!is_needed) log_abort(write);
     uint64_t commit = is_needed ? log_commit(write, err) : 0;
-    bool ok = !is_needed || (commit ? hub_sync(router->hub, commit, true, err) : err->code == ERR_FULL);
+    bool ok = !is_needed || (commit ? log_sync(router->hub->log, commit, true, err) : err->code == ERR_FULL);
     hub_unlock(router->hub);
     if (is_needed && !commit) router_keep(router, STOPPED, (Str){0});
     return ok;

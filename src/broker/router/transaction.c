@@ -22,6 +22,7 @@ bool router_transaction_publish(RouterTransaction *self, RouterClient *client, c
 }
 
 void router_transaction_settle(RouterTransaction *self, Delivery delivery, Settlement how) {
+    delivery.is_joint = true;
     BUF_PUSH(&self->settlements, Pledge, {delivery, how});
 }
 
