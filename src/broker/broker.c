@@ -5,8 +5,24 @@
 #include "broker/router/router.h"
 #include "broker/transactions.h"
 
-bool broker_open(Broker *broker, Error *err) {
+static bool load(Broker *broker, Error *err) {
     return groups_open(broker, err) && transactions_open(broker, err) && router_open(broker, err);
+}
+
+bool broker_open(Broker *broker, Error *err) {
+    if (!load(broker, err)) return false;
+    groups_resume(broker);
+    return router_start(broker->router, err);
+}
+
+bool broker_check(Log *log, Error *err) {
+    Hub hub = {PTHREAD_MUTEX_INITIALIZER, .log = log, .loop = pthread_self()};
+    Broker broker = {&hub};
+    bool ok = load(&broker, err);
+    broker_close(&broker);
+    buf_free(&hub.alerted);
+    buf_free(&hub.timed);
+    return ok;
 }
 
 void broker_close(Broker *broker) {

@@ -29,6 +29,7 @@ typedef struct {
 /* Without the lock. The members before `fetched` must be set. Call broker_close even if broker_open fails. */
 bool broker_open(Broker *broker, Error *err);
 void broker_close(Broker *broker);
+bool broker_check(Log *log, Error *err); /* reads what it stores as broker_open would, and changes nothing */
 
 /* With the lock, after a commit that appended to the topic. */
 void broker_note_append(Broker *broker, Topic *topic, uint64_t commit);

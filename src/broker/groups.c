@@ -262,15 +262,21 @@ bool groups_open(Broker *broker, Error *err) {
     hub_lock(broker->hub);
     Log *log = broker->hub->log;
     bool ok = group_load_all(log, load_group, self, err) && offsets_load(log, note_offset, self, err);
+    hub_unlock(broker->hub);
+    return ok;
+}
+
+void groups_resume(Broker *broker) {
+    const Groups *self = broker->groups;
+    hub_lock(broker->hub);
     Timestamp now = clock_now();
     TreeCursor cursor;
     tree_seek(&cursor, &self->heap, self->entries, (Str){0});
-    for (Entry *entry; ok && (entry = entry_at(self, tree_next(&cursor)));) {
+    for (Entry *entry; (entry = entry_at(self, tree_next(&cursor)));) {
         group_resume(&entry->group, now);
         follow(entry, now);
     }
     hub_unlock(broker->hub);
-    return ok;
 }
 
 void groups_close(Broker *broker) {

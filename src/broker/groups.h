@@ -10,6 +10,7 @@ enum { MOST_GROUPS = 100000 };
 #define OFFSET_RETENTION (7 * MICROS_PER_DAY)
 
 bool groups_open(Broker *broker, Error *err);
+void groups_resume(Broker *broker); /* after that, which writes nothing */
 void groups_close(Broker *broker);
 
 /* What these two give is good while the lock is held and no group is changed. */

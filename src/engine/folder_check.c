@@ -56,6 +56,7 @@ static void check_catalog(void *context, Log *log) {
     Error fault;
     check->knows_jobs = catalog_load(&database, &fault);
     if (!check->knows_jobs) pass_fault(check, &fault);
+    if (!broker_check(log, &fault)) pass_fault(check, &fault);
     EACH_OBJECT(object, &database.directory) {
         if (kind_has_job(object->definition.kind)) check_job(check, log, &object->definition);
     }

@@ -37,8 +37,15 @@ static void the_header_and_the_users_must_be_whole(void **state) {
     finds(*state, STR("users"), STR("\1\7"), "the users in /log make no sense\n");
 }
 
+static void what_the_broker_stores_must_be_whole(void **state) {
+    finds(*state, STR("router/queue/12345678"), STR("\1"),
+          "what is stored as \"router/queue/12345678\" makes no sense\n");
+    finds(*state, STR("group/\1g"), STR("\1"), "what is stored of the consumer group \"g\" makes no sense\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {KIT_TEST(a_definition_must_be_whole_and_have_its_topic),
+                                       KIT_TEST(what_the_broker_stores_must_be_whole),
                                        KIT_TEST(the_header_and_the_users_must_be_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,9 @@ static Timestamp start;
 static bool open_broker(Kit *kit) {
     hub = (Hub){.lock = PTHREAD_MUTEX_INITIALIZER, .log = kit->log, .loop = pthread_self()};
     broker = (Broker){&hub};
-    return groups_open(&broker, &kit->err);
+    if (!groups_open(&broker, &kit->err)) return false;
+    groups_resume(&broker);
+    return true;
 }
 
 static void close_broker(void) {

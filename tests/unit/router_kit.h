@@ -29,7 +29,7 @@ static inline bool rig_start(Rig *rig, Kit *kit) {
     if (!open_log(kit)) return false;
     rig->hub.log = kit->log;
     rig->broker = (Broker){&rig->hub, 1, rig, ignore_append, .holds_back = never_lags, .report = note_report};
-    bool ok = router_open(&rig->broker, &kit->err);
+    bool ok = router_open(&rig->broker, &kit->err) && router_start(rig->broker.router, &kit->err);
     rig->router = rig->broker.router;
     rig->client = (RouterClient){.wake = ignore_wake};
     router_join(rig->router, &rig->client);

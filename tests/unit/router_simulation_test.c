@@ -1,6 +1,6 @@
 /* router_simulation_test.c: publishers and consumers, against a model, on a machine that is killed, loses power, fills
  * up and fails to sync. Each message goes to two queues, and the first passes what is rejected on to a third.
- * WEIR_CRASHES=N makes a longer run, and WEIR_SEED=N repeats one. */
+ * WEIR_CRASHES=N makes a longer run, and WEIR_SEED=N repeats one, but for the turns that end by the real clock. */
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -124,6 +124,8 @@ bool router_open(Broker *broker, Error *err) {
     return definitions_load(router, err);
 }
 
+bool router_start(Router *router, Error *err) { return !router->topic || shelves_clear_vacant(router, err); }
+
 void router_stop(Router *router) {
     shelves_store_all(router);
     router->batch.retry_at = 0;

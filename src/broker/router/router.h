@@ -28,8 +28,9 @@ typedef struct TableInlet TableInlet;
 
 enum { MOST_MESSAGE_BODY = 512 << 20, MOST_COPIED_BYTES = 1 << 30 /* of one message or transaction, in all queues */ };
 
-bool router_open(Broker *broker, Error *err); /* call router_close even if it fails */
-void router_stop(Router *router);             /* when its clients have left, and before the log is sealed */
+bool router_open(Broker *broker, Error *err); /* it writes nothing. Call router_close even if it fails */
+bool router_start(Router *router, Error *err);
+void router_stop(Router *router); /* when its clients have left, and before the log is sealed */
 void router_close(Router *router);
 /* If so, nothing more will be stored, and nobody knows what was. Clients are woken, and should close. */
 bool router_has_failed(const Router *router);

@@ -64,6 +64,7 @@ bool shelves_find_partitions(Router *router, Error *err); /* before that, and by
 void shelves_note_commit(Router *router);
 void shelves_trim(Router *router); /* by a commit that a full disk has room for */
 void shelves_reveal(Router *router);
-/* These two do not. The first takes the queues by their ids, and the second adds to the open batch. */
-bool shelves_load(Router *router, Tree destinations, Error *err);
-void shelves_store_all(Router *router);
+/* These do not. */
+bool shelves_load(Router *router, Tree destinations, Error *err); /* those are by their ids */
+bool shelves_clear_vacant(Router *router, Error *err);            /* after that, by a commit of its own */
+void shelves_store_all(Router *router);                           /* with the open batch */

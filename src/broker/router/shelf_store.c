@@ -180,16 +180,15 @@ static bool load_page(Shelf *shelf, uint64_t partition, ByteReader *key, Str val
 }
 
 /* The mark of a stop must be gone for good before anything is delivered. A full disk is left as it is. */
-static bool clear_rest(Router *router, const bool is_used[], bool was_stopped, Error *err) {
+bool shelves_clear_vacant(Router *router, Error *err) {
+    bool was_stopped = router_kept(router, STOPPED).data;
     hub_lock(router->hub);
     LogWrite *write = log_begin(router->hub->log);
     bool is_needed = was_stopped;
     if (was_stopped) log_put(write, STOPPED, (Str){0});
-    for (uint32_t i = topic_config(router->topic)->partitions; i--;) {
-        if (is_used[i]) continue;
-        Extent extent = topic_extent(router->topic, i);
-        BUF_PUSH(&router->vacant, uint32_t, i);
-        if (extent.start < extent.end) log_trim(write, router->topic, i, extent.end);
+    BUF_EACH(uint32_t, partition, &router->vacant) {
+        Extent extent = topic_extent(router->topic, *partition);
+        if (extent.start < extent.end) log_trim(write, router->topic, *partition, extent.end);
         is_needed |= extent.start < extent.end;
     }
     if (!is_needed) log_abort(write);
@@ -203,7 +202,8 @@ static bool clear_rest(Router *router, const bool is_used[], bool was_stopped, E
 bool shelves_load(Router *router, Tree destinations, Error *err) {
     router->topic = log_topic(router->hub->log, SHELVES_TOPIC);
     bool was_stopped = router_kept(router, STOPPED).data, ok = true;
-    bool *is_used = mem_zalloc(router->topic ? topic_config(router->topic)->partitions : 1);
+    uint32_t count = router->topic ? topic_config(router->topic)->partitions : 0;
+    bool *is_used = mem_zalloc(count + 1);
     Buf name = {0};
     buf_puts(&name, PREFIX);
     Shelf *shelf = NULL;
@@ -218,7 +218,8 @@ bool shelves_load(Router *router, Tree destinations, Error *err) {
         ok = (ok && read_all(&key)) || refuse_stored(buf_str(&name), (ByteReader){is_page ? (Str){0} : value}, err);
         if (ok) is_used[partition] = true;
     }
-    ok = ok && (!router->topic || clear_rest(router, is_used, was_stopped, err));
+    while (count--)
+        if (!is_used[count]) BUF_PUSH(&router->vacant, uint32_t, count);
     buf_free(&name);
     free(is_used);
     return ok;
