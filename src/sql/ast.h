@@ -374,12 +374,16 @@ typedef enum {
     AST_OBJECT_VIEW,
     AST_OBJECT_MATERIALIZED_VIEW,
     AST_OBJECT_JOB,
-    AST_OBJECT_COLUMN, /* this and the rest are only in COMMENT ON or SHOW */
+    AST_OBJECT_COLUMN, /* this and the rest are only in COMMENT ON, SHOW or the router's statements */
     AST_OBJECT_FUNCTION,
     AST_OBJECT_MACRO,
     AST_OBJECT_TOPIC,
     AST_OBJECT_USER,
     AST_OBJECT_GRANT,
+    AST_OBJECT_QUEUE,
+    AST_OBJECT_EXCHANGE,
+    AST_OBJECT_BINDING,
+    AST_OBJECT_SUBSCRIPTION,
 } AstObject;
 
 enum { AST_READ = 1, AST_WRITE = 2, AST_ADMINISTER = 4 };
@@ -416,6 +420,14 @@ typedef enum {
     STATEMENT_DROP_USER,   /* user */
     STATEMENT_GRANT,       /* rights, pattern, user */
     STATEMENT_REVOKE,      /* likewise */
+    /* The router's. Each has an object, and a name of one part. */
+    STATEMENT_CREATE_QUEUE,    /* settings */
+    STATEMENT_CREATE_EXCHANGE, /* settings */
+    STATEMENT_DROP_QUEUE,
+    STATEMENT_DROP_EXCHANGE,
+    STATEMENT_PURGE,
+    STATEMENT_BIND, /* source, any key and arguments */
+    STATEMENT_UNBIND,
 } StatementKind;
 
 typedef struct Statement Statement;
@@ -446,7 +458,8 @@ struct Statement {
     AstObject object;
     AstAlteration *alterations;
     size_t alteration_count;
-    AstName user, password, pattern, job;
+    AstName user, password, pattern, job, source, key;
+    AstItems arguments; /* alias = expr, which is an AST_STRING, AST_NUMBER, AST_BOOLEAN or AST_NULL */
     unsigned rights;
     AstExpr *partition_number, *offset; /* AST_NUMBERs of digits alone, or AST_PARAMETERs */
 };

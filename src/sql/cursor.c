@@ -111,7 +111,7 @@ bool ahead_is_reserved(const Parser *p, size_t ahead) { return ahead_is_one_of(p
 
 bool ahead_is_name(const Parser *p, size_t ahead) {
     TokenKind kind = peek(p, ahead)->kind;
-    return kind == TOKEN_QUOTED_NAME || (kind == TOKEN_WORD && !ahead_is_reserved(p, ahead));
+    return kind == TOKEN_QUOTED_NAME || kind == TOKEN_BARE_NAME || (kind == TOKEN_WORD && !ahead_is_reserved(p, ahead));
 }
 
 bool at_bare_alias(const Parser *p) { return ahead_is_name(p, 0) && !ahead_is_one_of(p, 0, str_of(clause_words)); }

@@ -8,6 +8,7 @@ typedef enum {
     TOKEN_END,
     TOKEN_WORD,
     TOKEN_QUOTED_NAME, /* `name` or "name" */
+    TOKEN_BARE_NAME,   /* never a keyword. Only the lexer of a language with fewer keywords makes these */
     TOKEN_NUMBER,
     TOKEN_STRING,         /* 'text', N'text' or $tag$text$tag$ */
     TOKEN_UNICODE_STRING, /* U&'text' */

@@ -4,7 +4,7 @@
 static AstName take_name(Parser *p) {
     p->tokens.items[p->at].is_name = true;
     const Token *token = advance(p);
-    AstName name = {token->kind == TOKEN_WORD ? token_text(p, token) : unquote(p, token), token->position};
+    AstName name = {token->kind == TOKEN_QUOTED_NAME ? unquote(p, token) : token_text(p, token), token->position};
     if (!name.text.len) fail_at(p, ERR_SYNTAX, name.position, "a name cannot be empty");
     return name;
 }

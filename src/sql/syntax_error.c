@@ -99,7 +99,8 @@ void fail_expected(Parser *p, const char *what) {
     if (found->kind == TOKEN_END) {
         fail_at(p, ERR_SYNTAX, p->at ? found[-1].position : found->position, "expected %s, but the SQL ends", what);
     } else {
-        const char *quote = found->kind == TOKEN_WORD || found->kind == TOKEN_SYMBOL ? "\"" : "";
+        const char *quote =
+            found->kind == TOKEN_WORD || found->kind == TOKEN_BARE_NAME || found->kind == TOKEN_SYMBOL ? "\"" : "";
         fail_at(p, ERR_SYNTAX, found->position, "expected %s, found %s%s%s", what, quote,
                 excerpt(token_text(p, found)).text, quote);
     }
