@@ -1,12 +1,14 @@
 /* definitions.c: durable exchanges, queues and bindings, as values of the log. They share one series of ids.
  *
- *     "router/exchange/" id:be64   version:u8  name:sized  kind:u8  flags:u8  arguments:sized    1 auto-deletes, 2
- * internal "router/queue/" id:be64      version:u8  name:sized  kind:u8  flags:u8  arguments:sized 1 auto-deletes, 2
- * skips transient, 4 server-named "router/binding/" id:be64    version:u8  source  destination  is_filter:u8  key:sized
- * arguments:sized  note:sized not_from:sized  selector:sized */
+ *     "router/exchange/" id:be64   version:u8  name:sized  kind:u8  flags:u8  arguments:sized
+ *     "router/queue/" id:be64      version:u8  name:sized  kind:u8  flags:u8  arguments:sized
+ *     "router/binding/" id:be64    version:u8  source  destination  is_filter:u8  key:sized  arguments:sized
+ *                                  note:sized  not_from:sized  selector:sized
+ *
+ * Flags: 1 auto-deletes; 2 an internal exchange, or a queue that skips transient; 4 server-named; 8 keeps begun. */
 #include "broker/router/shelf.h"
 
-enum { VERSION = 1, AUTO_DELETES = 1, IS_INTERNAL = 2, SKIPS_TRANSIENT = 2, IS_SERVER_NAMED = 4 };
+enum { VERSION = 1, AUTO_DELETES = 1, IS_INTERNAL = 2, SKIPS_TRANSIENT = 2, IS_SERVER_NAMED = 4, KEEPS_BEGUN = 8 };
 
 #define EXCHANGES "router/exchange/"
 #define QUEUES "router/queue/"
@@ -22,7 +24,11 @@ Str stored_name(Arena *arena, const char *prefix, uint64_t number) {
 uint64_t stored_number(ByteReader *in) { return be64toh(read_u64(in)); }
 
 bool refuse_stored(Str name, ByteReader value, Error *err) {
-    if (read_u8(&value) > VERSION)
+    return router_refuse_kept(name, value.rest, VERSION, err);
+}
+
+bool router_refuse_kept(Str name, Str value, uint8_t version, Error *err) {
+    if (read_u8(&(ByteReader){value}) > version)
         return error_set(err, ERR_UNSUPPORTED, "\"%s\" was stored by a later version of weir", excerpt(name).text);
     return error_set(err, ERR_DAMAGED, "what is stored as \"%s\" makes no sense", excerpt(name).text);
 }
@@ -69,7 +75,7 @@ void exchange_store(Router *router, const RouterExchange *exchange, bool exists)
 void queue_store(const Queue *queue, bool exists) {
     const QueueSpec *spec = &queue->spec;
     uint8_t flags = spec->auto_deletes * AUTO_DELETES | spec->skips_transient * SKIPS_TRANSIENT |
-                    spec->is_server_named * IS_SERVER_NAMED;
+                    spec->is_server_named * IS_SERVER_NAMED | spec->keeps_begun * KEEPS_BEGUN;
     store_declaration(queue->router, QUEUES, &queue->destination,
                       (Declaration){spec->name, spec->kind, flags, spec->arguments}, exists);
 }
@@ -116,7 +122,8 @@ static bool load_queue(Loading *self, uint64_t id, ByteReader *in) {
                       true,
                       .auto_deletes = it.flags & AUTO_DELETES,
                       .skips_transient = it.flags & SKIPS_TRANSIENT,
-                      .arguments = it.arguments};
+                      .arguments = it.arguments,
+                      .keeps_begun = it.flags & KEEPS_BEGUN};
     return read_all(in) && it.kind <= QUEUE_SUBSCRIPTION &&
            !pointer_find(&self->router->heap, self->router->queues[it.kind], it.name) &&
            note_loaded(self, (Destination *)queue_add(self->router, id, &spec, &(Error){0}));

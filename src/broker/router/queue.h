@@ -27,6 +27,8 @@ typedef struct {
     bool auto_deletes;    /* when its last consumer goes */
     bool skips_transient; /* while it has no consumer, it takes no transient message */
     Str arguments;        /* headers, as queue_options.h reads them */
+    /* A message of qos 2 that somebody may have seen is offered even when it has expired, to end that delivery. */
+    bool keeps_begun;
 } QueueSpec;
 
 typedef enum { OVERFLOW_DROP_HEAD, OVERFLOW_REJECT, OVERFLOW_REJECT_DLX } Overflow;

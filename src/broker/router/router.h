@@ -89,3 +89,5 @@ void router_keep(Router *router, Str name, Str value); /* NULL data removes it *
 Str router_kept(Router *router, Str name);             /* .data is NULL if there is none */
 /* The first whose name is after `*name` and begins with `prefix`. Start with the prefix itself in `name`. */
 bool router_kept_next(Router *router, Str prefix, Buf *name, Str *value);
+/* The error for a value that cannot be read. Its first byte is its version, and `version` is the latest known. */
+bool router_refuse_kept(Str name, Str value, uint8_t version, Error *err);

@@ -168,6 +168,7 @@ bool shelf_read(Shelf *shelf, int64_t position, Offer *out) {
     Ref entry = attempts_entry(shelf, position);
     out->is_redelivered = entry || position < shelf->suspect_end;
     out->attempts = entry ? *(const uint32_t *)tree_value(&router_of(shelf)->heap, entry) : out->is_redelivered;
+    if (shelf->queue->spec.keeps_begun && out->is_redelivered && out->message.qos == 2) out->expiry = TIME_NEVER;
     return true;
 }
 
