@@ -97,6 +97,10 @@ static bool take_mqtt_port(void *target, const char *value, Error *err) {
     return take_port("mqtt-port", value, &((Serve *)target)->mqtt, err);
 }
 
+static bool take_mqtt_max_keep_alive(void *target, const char *value, Error *err) {
+    return flag_count("mqtt-max-keep-alive", value, UINT16_MAX, &((Serve *)target)->server.most_keep_alive, err);
+}
+
 static bool take_amqp_port(void *target, const char *value, Error *err) {
     return take_port("amqp-port", value, &((Serve *)target)->amqp, err);
 }
@@ -159,6 +163,8 @@ static const Flag flags[] = {
     {"advertise", 0, "HOST[:PORT]", take_advertise,
      "Where Kafka clients are told to connect (default: where they did)"},
     {"mqtt-port", 0, "N|off", take_mqtt_port, "The port for MQTT clients, also over WebSocket (default: 1883)"},
+    {"mqtt-max-keep-alive", 0, "SECONDS", take_mqtt_max_keep_alive,
+     "The longest keep-alive of an MQTT 5 client (default: any)"},
     {"amqp-port", 0, "N|off", take_amqp_port, "The port for AMQP 0-9-1, AMQP 1.0 and JMS clients (default: 5672)"},
     {"pg-port", 0, "N|off", take_pg_port, "The port for PostgreSQL clients; 0 picks a free one (default: 7432)"},
     {"files", 0, "DIR", take_files, "The one folder whose files clients' SQL may name (default: none)"},

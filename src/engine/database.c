@@ -158,6 +158,7 @@ bool database_close(Database *database, Error *err) {
 }
 
 bool database_has_users(Database *database) { return database->users.count; }
+bool database_has_user(Database *database, Str user) { return users_find(&database->users, user); }
 
 Credential database_credential(Database *database, Str user) {
     const User *found = users_find(&database->users, user);

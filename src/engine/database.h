@@ -31,4 +31,5 @@ int database_descriptor(const Database *database);
 bool database_run_script(Database *database, Str sql, Error *err);
 
 bool database_has_users(Database *database);
+bool database_has_user(Database *database, Str user);
 Credential database_credential(Database *database, Str user); /* a decoy if there is no such user */

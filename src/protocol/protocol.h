@@ -14,14 +14,16 @@ struct Peer {
     const char *address;  /* "127.0.0.1:5000" */
     const char *own_host; /* and port: where this client can reach the listener again */
     uint16_t own_port;
-    size_t message_bytes; /* the limit on one message */
-    bool is_one_too_many; /* the protocol refuses it in its own words, unless it only asks to cancel */
+    size_t message_bytes;     /* the limit on one message */
+    uint16_t most_keep_alive; /* for MQTT, in seconds; or 0 */
+    bool is_one_too_many;     /* the protocol refuses it in its own words, unless it only asks to cancel */
     bool offers_tls, needs_tls, has_tls;
     Str binding; /* with TLS, its tls-server-end-point */
 
     Buf out;         /* the protocol appends; the server sends it after each call to `advance` */
     size_t unsent;   /* what the server has taken from `out` and the socket has not */
     bool is_waiting; /* the protocol sets it while it can take no request, so that little more is read */
+    bool is_held_up; /* and this too if what has come is still to be taken when the client has stopped sending */
 
     /* Whether this client may come in without a password, and as what; LOGIN_USER if it may not. */
     LoginKind (*login_kind)(const Peer *peer, Str user);
@@ -42,7 +44,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void *(*start)(Database *database); /* what its connections share; with the next, may be NULL */
+    void *(*start)(Database *database, Error *err); /* what its connections share. It and the next may be NULL */
     void (*stop)(void *shared);
     Conversation *(*open)(Peer *peer);
     /* Does what it can with the bytes that have come and are not yet used, which may be none, and returns how many it

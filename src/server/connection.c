@@ -312,7 +312,7 @@ static void settle(Connection *self) {
         self->phase = LINGERING;
     }
     /* A client that has stopped sending still gets the answers that need no waiting. */
-    if (self->input_ended && !self->is_woken && !self->backlog_bytes) peer_close(&self->peer);
+    if (self->input_ended && !self->is_woken && !self->backlog_bytes && !self->peer.is_held_up) peer_close(&self->peer);
     if ((self->phase == LINGERING && self->input_ended) || !adjust_reading(self)) drop(self);
 }
 
@@ -348,6 +348,7 @@ void connections_accept(Connections *connections, uv_stream_t *listener, const P
         .shared = shared,
         .address = self->address.text,
         .message_bytes = LOGIN_MESSAGE_BYTES,
+        .most_keep_alive = (uint16_t)config->most_keep_alive,
         .is_one_too_many = connections->admitted_count >= config->connections,
         .offers_tls = config->identity != NULL,
         .needs_tls = config->needs_tls,

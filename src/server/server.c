@@ -115,10 +115,10 @@ Server *server_open(const ServerConfig *config, Error *err) {
 }
 
 bool server_listen(Server *server, const ProtocolType *protocol, uint16_t port, Address *bound, Error *err) {
+    void *shared = NULL;
+    if (protocol->start && !(shared = protocol->start(server->config.database, err))) return false;
     Listener *listener = mem_alloc(sizeof *listener);
-    *listener = (Listener){.protocol = protocol,
-                           .shared = protocol->start ? protocol->start(server->config.database) : NULL,
-                           .next = server->listeners};
+    *listener = (Listener){.protocol = protocol, .shared = shared, .next = server->listeners};
     server->listeners = listener;
     uv_tcp_init(&server->loop, &listener->socket);
     *bound = address_with_port(server->config.address, port);

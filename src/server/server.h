@@ -15,10 +15,11 @@ typedef struct {
     bool allows_anonymous;
     TlsIdentity *identity; /* NULL for no TLS */
     bool needs_tls;
-    size_t connections;   /* the most at once; lowered if the process cannot have that many descriptors */
-    size_t message_bytes; /* at least LOGIN_MESSAGE_BYTES */
-    int64_t login_micros; /* also how long a connection that is being closed may take to read the rest */
-    int stop_descriptor;  /* the server stops when this is readable */
+    size_t connections;     /* the most at once; lowered if the process cannot have that many descriptors */
+    size_t message_bytes;   /* at least LOGIN_MESSAGE_BYTES */
+    int64_t login_micros;   /* also how long a connection that is being closed may take to read the rest */
+    size_t most_keep_alive; /* of an MQTT 5 client, in seconds; or 0 */
+    int stop_descriptor;    /* the server stops when this is readable */
 } ServerConfig;
 
 typedef struct Server Server;

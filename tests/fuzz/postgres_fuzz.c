@@ -154,7 +154,7 @@ static void wake(Peer *peer) { ((Line *)peer)->woken = true; }
 static void hang_up(Peer *peer) { ((Line *)peer)->closed = true; }
 
 static Str converse(Arena *arena, Str input, size_t step) {
-    Line line = {{.shared = protocol_postgres.start(),
+    Line line = {{.shared = protocol_postgres.start(NULL, NULL),
                   .address = "",
                   .message_bytes = 1 << 20,
                   .login_kind = login_kind,

@@ -29,7 +29,7 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
 
 static void open_database(void) {
     if (!(database = database_open(&(DatabaseConfig){folder}, &(Error){0}))) abort();
-    if (started->start) shared = started->start(database);
+    if (started->start && !(shared = started->start(database, &(Error){0}))) abort();
 }
 
 static void close_database(void) {

@@ -214,7 +214,7 @@ static void close_conversation(Conversation *conversation) {
     free(c);
 }
 
-static void *start_shared(Database *database UNUSED) { return mem_zalloc(sizeof(PgShared)); }
+static void *start_shared(Database *database UNUSED, Error *err UNUSED) { return mem_zalloc(sizeof(PgShared)); }
 
 const ProtocolType protocol_postgres = {
     .name = "PostgreSQL",
