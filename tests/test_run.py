@@ -242,6 +242,7 @@ def test_many_windows_for_few_rows_come_in_order(weir, tmp_path):
         ("DROP TABLE t CASCADE", "DROP TABLE … CASCADE"),
         ("EXPLAIN CREATE MATERIALIZED VIEW v AS SELECT 1", "CREATE MATERIALIZED VIEW"),
         ("CREATE USER u PASSWORD 'sesame'", "CREATE USER"),
+        ("CREATE QUEUE q", "CREATE QUEUE"),
     ],
 )
 def test_a_statement_for_a_server_is_refused_before_anything_runs(weir, sql, name):

@@ -97,6 +97,9 @@ void parse_comment_on(Parser *p, Statement *statement);
 void parse_subscribe(Parser *p, Statement *statement);
 void parse_explain_row(Parser *p, Statement *statement);
 
+/* parse_router.c */
+bool parse_router_statement(Parser *p, Statement *statement); /* false when none comes next */
+
 /* parse_user.c */
 extern const char user_keywords[], refused_user_keywords[]; /* what may follow a user's name, besides a password */
 void parse_user(Parser *p, Statement *statement, StatementKind kind);  /* after USER or ROLE */

@@ -171,7 +171,8 @@ static StatementKind parse_object_kind(Parser *p, Statement *statement) {
     if (consume(p, "MACRO")) return STATEMENT_CREATE_MACRO;
     consume(p, "SYSTEM");
     statement->function.aggregate = consume(p, "AGGREGATE");
-    if (!consume(p, "FUNCTION")) fail_expected(p, "TABLE, VIEW, MATERIALIZED VIEW, JOB, FUNCTION, MACRO or USER");
+    if (!consume(p, "FUNCTION"))
+        fail_expected(p, "TABLE, VIEW, MATERIALIZED VIEW, JOB, FUNCTION, MACRO, USER, QUEUE or EXCHANGE");
     return STATEMENT_CREATE_FUNCTION;
 }
 

@@ -31,14 +31,17 @@ void parse_describe(Parser *p, Statement *statement) {
 }
 
 static void parse_listing(Parser *p, Statement *statement) {
-    static const AstObject listed[] = {AST_OBJECT_TABLE, AST_OBJECT_VIEW,  AST_OBJECT_MATERIALIZED_VIEW,
-                                       AST_OBJECT_JOB,   AST_OBJECT_TOPIC, AST_OBJECT_FUNCTION,
-                                       AST_OBJECT_MACRO, AST_OBJECT_USER};
+    static const AstObject listed[] = {AST_OBJECT_TABLE,    AST_OBJECT_VIEW,    AST_OBJECT_MATERIALIZED_VIEW,
+                                       AST_OBJECT_JOB,      AST_OBJECT_TOPIC,   AST_OBJECT_FUNCTION,
+                                       AST_OBJECT_MACRO,    AST_OBJECT_USER,    AST_OBJECT_QUEUE,
+                                       AST_OBJECT_EXCHANGE, AST_OBJECT_BINDING, AST_OBJECT_SUBSCRIPTION};
     statement->kind = STATEMENT_SHOW;
-    int choice = consume_one_of(p, "TABLES|VIEWS|MATERIALIZED VIEWS|JOBS|TOPICS|FUNCTIONS|MACROS|USERS");
+    int choice = consume_one_of(
+        p,
+        "TABLES|VIEWS|MATERIALIZED VIEWS|JOBS|TOPICS|FUNCTIONS|MACROS|USERS|QUEUES|EXCHANGES|BINDINGS|SUBSCRIPTIONS");
     if (choice < 0)
-        fail_expected(p, "TABLES, VIEWS, MATERIALIZED VIEWS, JOBS, TOPICS, FUNCTIONS, MACROS, USERS, GRANTS, COLUMNS "
-                         "or CREATE");
+        fail_expected(p, "TABLES, VIEWS, MATERIALIZED VIEWS, JOBS, TOPICS, FUNCTIONS, MACROS, USERS, GRANTS, QUEUES, "
+                         "EXCHANGES, BINDINGS, SUBSCRIPTIONS, COLUMNS or CREATE");
     statement->object = listed[MAX(choice, 0)];
     refuse_any(p, "NOT LIKE|NOT ILIKE|ILIKE");
     if (consume(p, "LIKE")) statement->pattern = parse_string(p, "a pattern in single quotes");

@@ -9,7 +9,8 @@ static const char unsupported[] =
     "ALTER SYSTEM|SHOW CATALOGS|SHOW DATABASES|SHOW CURRENT|SHOW MODULES|SHOW JARS|SHOW PARTITIONS|SHOW PROCEDURES|"
     "REFRESH MATERIALIZED VIEW|USE|ADD JAR|REMOVE JAR|LOAD MODULE|UNLOAD MODULE|ANALYZE|CALL|"
     "UPDATE|DELETE|MERGE|UPSERT|TRUNCATE|REPLACE TABLE|COMPILE AND EXECUTE PLAN|COMPILE PLAN|EXECUTE PLAN|STOP JOB|"
-    "COMMIT|ROLLBACK|COPY|VACUUM";
+    "COMMIT|ROLLBACK|COPY|VACUUM|CREATE OR REPLACE QUEUE|CREATE OR REPLACE EXCHANGE|CREATE TEMPORARY QUEUE|"
+    "CREATE TEMPORARY EXCHANGE|DROP TEMPORARY QUEUE|DROP TEMPORARY EXCHANGE|ALTER QUEUE|ALTER EXCHANGE";
 
 void expect_statement_end(Parser *p) {
     if (!consume(p, ";") && peek(p, 0)->kind != TOKEN_END) fail_expected(p, "the end of the statement");
@@ -74,7 +75,11 @@ static void parse_drop(Parser *p, Statement *statement) {
     static const StatementKind kinds[] = {STATEMENT_DROP_TABLE, STATEMENT_DROP_VIEW,     STATEMENT_DROP_VIEW,
                                           STATEMENT_DROP_JOB,   STATEMENT_DROP_FUNCTION, STATEMENT_DROP_MACRO};
     statement->temporary = consume_one_of(p, "TEMPORARY SYSTEM|TEMPORARY") >= 0;
-    int choice = expect_one_of(p, "TABLE|VIEW|MATERIALIZED VIEW|JOB|FUNCTION|MACRO");
+    int choice = consume_one_of(p, "TABLE|VIEW|MATERIALIZED VIEW|JOB|FUNCTION|MACRO");
+    if (choice < 0) {
+        fail_expected(p, "TABLE, VIEW, MATERIALIZED VIEW, JOB, FUNCTION, MACRO, USER, QUEUE or EXCHANGE");
+        return;
+    }
     statement->kind = kinds[choice];
     statement->materialized = choice == 2;
     if (choice < 4) statement->object = (AstObject)(AST_OBJECT_TABLE + choice);
@@ -145,7 +150,7 @@ static bool parse_server_statement(Parser *p, Statement *statement) {
     else if (consume(p, "SUBSCRIBE"))
         parse_subscribe(p, statement);
     else
-        return false;
+        return parse_router_statement(p, statement);
     return true;
 }
 

@@ -33,10 +33,21 @@ const char *statement_title(const Statement *statement) {
         [STATEMENT_DROP_USER] = "DROP USER",
         [STATEMENT_GRANT] = "GRANT",
         [STATEMENT_REVOKE] = "REVOKE",
+        [STATEMENT_CREATE_QUEUE] = "CREATE QUEUE",
+        [STATEMENT_CREATE_EXCHANGE] = "CREATE EXCHANGE",
+        [STATEMENT_DROP_QUEUE] = "DROP QUEUE",
+        [STATEMENT_DROP_EXCHANGE] = "DROP EXCHANGE",
+        [STATEMENT_PURGE] = "PURGE",
+        [STATEMENT_BIND] = "BIND",
+        [STATEMENT_UNBIND] = "UNBIND",
     };
     if (statement->explain_changes) return "EXPLAIN CHANGES";
     if (!statement->materialized) return titles[statement->kind];
     return statement->kind == STATEMENT_CREATE_VIEW ? "CREATE MATERIALIZED VIEW" : "DROP MATERIALIZED VIEW";
+}
+
+bool statement_is_for_router(const Statement *statement) {
+    return statement->kind >= STATEMENT_CREATE_QUEUE && statement->kind <= STATEMENT_UNBIND;
 }
 
 bool statement_check_local(const Statement *statement, Error *err) {

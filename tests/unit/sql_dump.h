@@ -306,9 +306,9 @@ static void dump_alteration(Dump *d, const AstAlteration *alteration) {
 }
 
 static void dump_server_parts(Dump *d, const Statement *statement) {
-    static const char *const objects[] = {"",       " table",  " view",     " materialized-view",
-                                          " job",   " column", " function", " macro",
-                                          " topic", " user",   " grant"};
+    static const char *const objects[] = {
+        "",      " table", " view",  " materialized-view", " job",     " column",      " function", " macro", " topic",
+        " user", " grant", " queue", " exchange",          " binding", " subscription"};
     if (statement->kind > STATEMENT_DROP_JOB) buf_puts(d->out, objects[statement->object]);
     dump_flag(d, statement->cascade, " cascade");
     dump_flag(d, statement->without_snapshot, " without-snapshot");
@@ -322,6 +322,12 @@ static void dump_server_parts(Dump *d, const Statement *statement) {
     dump_clause(d, " partition ", statement->partition_number);
     dump_clause(d, " offset ", statement->offset);
     dump_name(d, " in ", statement->job);
+    dump_name(d, " source ", statement->source);
+    dump_name(d, " key ", statement->key);
+    for (size_t i = 0; i < statement->arguments.count; i++) {
+        dump_name(d, " ", statement->arguments.items[i].alias);
+        dump_clause(d, "=", statement->arguments.items[i].expr);
+    }
     if (statement->kind >= STATEMENT_CREATE_JOB && statement->parameter_count)
         buf_printf(d->out, " parameters %zu", statement->parameter_count);
 }
@@ -331,7 +337,8 @@ static void dump_statement(Dump *d, const Statement *statement) {
         "query",       "insert",        "statement-set", "table",     "view",  "function",    "macro",    "drop-table",
         "drop-view",   "drop-function", "drop-macro",    "set",       "reset", "job",         "drop-job", "pause",
         "resume",      "alter",         "owner",         "comment",   "show",  "show-create", "describe", "subscribe",
-        "explain-row", "create-user",   "alter-user",    "drop-user", "grant", "revoke"};
+        "explain-row", "create-user",   "alter-user",    "drop-user", "grant", "revoke",      "create",   "create",
+        "drop",        "drop",          "purge",         "bind",      "unbind"};
     dump_flag(d, statement->explain_changes, "explain-changes ");
     dump_position(d, statement->position);
     dump_flag(d, statement->explain, "explain ");

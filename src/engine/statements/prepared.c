@@ -8,10 +8,12 @@
 #include "engine/statements/insertion.h"
 #include "engine/statements/lookup.h"
 #include "engine/statements/query.h"
+#include "engine/statements/router_run.h"
 #include "engine/statements/show.h"
 #include "engine/statements/subscription.h"
 #include "plan/changes/changelog.h"
 #include "plan/parameters.h"
+#include "sql/statement.h"
 
 /* A statement as far as it has been worked out. */
 typedef struct {
@@ -197,6 +199,7 @@ Run *run_start(Session *session, Prepared *prepared, const Column parameters[], 
     self->has_run = true;
     if (compiled.plan) return query_start(session, binding, compiled.plan, err);
     if (binding->statement->kind == STATEMENT_SUBSCRIBE) return subscription_start(session, binding, err);
+    bool is_for_router = statement_is_for_router(binding->statement);
     binding_free(binding);
-    return command_start(session, self->sql);
+    return (is_for_router ? router_run_start : command_start)(session, self->sql);
 }

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "engine/statements/session_parts.h"
 #include "sql/parser.h"
+#include "sql/statement.h"
 
 typedef struct {
     const Statement *statement;
@@ -24,7 +25,7 @@ typedef struct {
     bool is_ready;
 } Playing;
 
-static uint64_t fingerprint(Arena *arena, Str sql) {
+static uint64_t fingerprint(Arena *arena, Str sql, bool has_exact_names) {
     Tokens tokens = {0};
     Buf words = {.arena = arena};
     sql = sql_without_secrets(arena, sql);
@@ -34,10 +35,10 @@ static uint64_t fingerprint(Arena *arena, Str sql) {
         Str text = str_slice(sql, token->position.start, token->position.start + token->position.len);
         bool is_optional =
             i >= 1 && i <= 2 && str_equal_nocase(text, i == 1 ? STR("or") : STR("replace")) && !token->is_name;
+        bool has_any_case = token->kind == TOKEN_WORD && !(has_exact_names && token->is_name);
         for (size_t at = 0; at < text.len && !is_optional; at++)
-            buf_putc(&words, token->kind == TOKEN_WORD && text.data[at] >= 'A' && text.data[at] <= 'Z'
-                                 ? (char)(text.data[at] | 32)
-                                 : text.data[at]);
+            buf_putc(&words, has_any_case && text.data[at] >= 'A' && text.data[at] <= 'Z' ? (char)(text.data[at] | 32)
+                                                                                          : text.data[at]);
         if (!is_optional) buf_putc(&words, ' ');
     }
     return hash_bytes(buf_str(&words));
@@ -69,7 +70,7 @@ static bool read_entries(Playing *self, Str sql, Error *err) {
         *entry = (Entry){statement,
                          str_slice(sql, statement->position.start, statement->position.start + statement->position.len),
                          .subject = subject_of(&self->arena, statement)};
-        uint64_t print = fingerprint(&self->arena, entry->sql);
+        uint64_t print = fingerprint(&self->arena, entry->sql, statement_is_for_router(statement));
         do entry->name = arena_printf(&self->arena, "script/%016" PRIx64, print = hash_mix(print + 1));
         while (name_index_find(&names, entry->name).fit != NAME_ABSENT);
         name_index_add(&names, entry->name);

@@ -24,13 +24,23 @@ static void write_list(const Statement *show, Buf *sql) {
             "SUM(bytes) AS bytes FROM weir.topics GROUP BY name) WHERE TRUE",
         [AST_OBJECT_USER] = "SELECT * FROM weir.users WHERE TRUE",
         [AST_OBJECT_GRANT] = "SELECT * FROM weir.grants WHERE TRUE",
+        [AST_OBJECT_QUEUE] =
+            "SELECT name, ready, unacknowledged, consumers, durable, arguments FROM weir.queues WHERE TRUE",
+        [AST_OBJECT_EXCHANGE] = "SELECT * FROM weir.exchanges WHERE TRUE",
+        [AST_OBJECT_BINDING] = "SELECT * FROM weir.bindings WHERE TRUE",
+        [AST_OBJECT_SUBSCRIPTION] = "SELECT * FROM weir.subscriptions WHERE TRUE",
     };
     buf_puts(sql, queries[show->object]);
     if (show->user.text.len || show->pattern.position.len) {
-        buf_puts(sql, show->user.text.len ? " AND user_name = " : " AND name ILIKE ");
+        buf_puts(sql, show->user.text.len                  ? " AND user_name = "
+                      : show->object == AST_OBJECT_BINDING ? " AND destination ILIKE "
+                                                           : " AND name ILIKE ");
         sql_write_string(show->user.text.len ? show->user.text : show->pattern.text, sql);
     }
-    buf_puts(sql, show->object == AST_OBJECT_GRANT ? " ORDER BY 1, 3, 2" : " ORDER BY 1");
+    buf_puts(sql, show->object == AST_OBJECT_GRANT          ? " ORDER BY 1, 3, 2"
+                  : show->object == AST_OBJECT_BINDING      ? " ORDER BY 1, 2, 3, 4, 5, 6"
+                  : show->object == AST_OBJECT_SUBSCRIPTION ? " ORDER BY 1, 2"
+                                                            : " ORDER BY 1");
 }
 
 #define COLUMNS "SELECT name, type, nullable, in_key, computed, comment FROM weir.columns WHERE relation = "

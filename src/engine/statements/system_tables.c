@@ -177,6 +177,29 @@ static const struct {
      "name STRING, state STRING, topic STRING, partition_number INT, committed_offset BIGINT, end_offset BIGINT, "
      "lag BIGINT, committed_at TIMESTAMP_LTZ(3), member_id STRING, client_id STRING, host STRING",
      "How far each consumer group has read each partition, and which member holds it", list_consumer_groups, true},
+    {"weir.queues",
+     "name STRING, ready BIGINT, ready_bytes BIGINT, unacknowledged BIGINT, consumers INT, published BIGINT, "
+     "delivered BIGINT, durable BOOLEAN, exclusive BOOLEAN, auto_delete BOOLEAN, damaged BOOLEAN, arguments STRING",
+     "Named queues, and what waits in each", list_queues},
+    {"weir.exchanges",
+     "name STRING, type STRING, durable BOOLEAN, auto_delete BOOLEAN, internal BOOLEAN, arguments STRING",
+     "Exchanges, which route messages", list_exchanges},
+    {"weir.bindings",
+     "source STRING, destination STRING, destination_kind STRING, routing_key STRING, subjects STRING, "
+     "arguments STRING, durable BOOLEAN",
+     "What leads from each exchange to queues, exchanges and tables", list_bindings},
+    {"weir.subscriptions",
+     "name STRING, subjects STRING, selector STRING, ready BIGINT, ready_bytes BIGINT, unacknowledged BIGINT, "
+     "connected BOOLEAN, durable BOOLEAN",
+     "Each filter of each MQTT or JMS subscriber, with that subscriber's backlog", list_subscriptions},
+    {"weir.consumers",
+     "source STRING, source_kind STRING, connection_id BIGINT, tag STRING, selector STRING, exclusive BOOLEAN, "
+     "browses BOOLEAN",
+     "Who takes messages from each queue and subscription", list_consumers},
+    {"weir.clients",
+     "connection_id BIGINT, protocol STRING, name STRING, user_name STRING, address STRING, "
+     "connected_at TIMESTAMP_LTZ(3), published BIGINT, delivered BIGINT",
+     "The MQTT, AMQP and JMS clients that are connected", list_clients},
 };
 
 Str system_table_name(size_t index) { return index < COUNT_OF(tables) ? str_of(tables[index].name) : (Str){0}; }

@@ -28,3 +28,11 @@ void list_time_spans(Viewer viewer, Lister *out);
 bool viewer_sees_topic(Viewer viewer, Str name);
 
 void list_consumer_groups(Viewer viewer, Lister *out); /* group_table.c; likewise */
+
+/* router_tables.c. These are called without it. */
+void list_queues(Viewer viewer, Lister *out);
+void list_exchanges(Viewer viewer, Lister *out);
+void list_bindings(Viewer viewer, Lister *out);
+void list_subscriptions(Viewer viewer, Lister *out);
+void list_consumers(Viewer viewer, Lister *out);
+void list_clients(Viewer viewer, Lister *out);
