@@ -121,16 +121,21 @@ void list_bindings(Viewer viewer, Lister *out) {
     }
 }
 
-static Str subjects_of(Arena *arena, const BindingSpec *spec) {
-    if (spec->is_filter) return spec->key;
-    Buf subject = {.arena = arena};
-    subject_put_swapped(&subject, spec->key);
-    return buf_str(&subject);
+static bool is_on_subjects(const RouterBinding *binding) {
+    return str_equal(binding->source->spec.name, TOPIC_EXCHANGE);
 }
 
-static void list_subscription(Lister *out, const Queue *queue, Str subjects, Str selector) {
+static Str filter_of(Arena *arena, const RouterBinding *binding) {
+    if (binding->spec.is_filter || !is_on_subjects(binding)) return binding->spec.key;
+    Buf subjects = {.arena = arena};
+    subject_put_swapped(&subjects, binding->spec.key);
+    return buf_str(&subjects);
+}
+
+static void list_subscription(Lister *out, const Queue *queue, Str exchange, Str filter, Str selector) {
     list_text(out, queue->spec.name);
-    list_text_or_null(out, subjects);
+    list_text_or_null(out, exchange);
+    list_text_or_null(out, filter);
     list_text_or_null(out, selector);
     list_backlog(out, queue);
     list_flag(out, queue->consumer_count);
@@ -141,11 +146,11 @@ static void list_filters_of(Viewer viewer, Lister *out, const Queue *queue) {
     const Router *router = router_of(viewer);
     bool is_known = knows_queue(viewer, queue);
     const RouterBinding *each = router_binding_after(router, &queue->destination, NULL);
-    if (!each && is_known) list_subscription(out, queue, (Str){0}, (Str){0});
+    if (!each && is_known) list_subscription(out, queue, (Str){0}, (Str){0}, (Str){0});
     for (; each; each = router_binding_after(router, &queue->destination, each)) {
-        Str subjects = subjects_of(out->arena, &each->spec);
-        if (is_known || (!queue->spec.is_server_named && may_read(viewer, subjects)))
-            list_subscription(out, queue, subjects, each->spec.selector);
+        Str exchange = each->source->spec.name, filter = filter_of(out->arena, each);
+        if (is_known || (!queue->spec.is_server_named && may_read(viewer, is_on_subjects(each) ? filter : exchange)))
+            list_subscription(out, queue, exchange, filter, each->spec.selector);
     }
 }
 

@@ -39,7 +39,7 @@ static void write_list(const Statement *show, Buf *sql) {
     }
     buf_puts(sql, show->object == AST_OBJECT_GRANT          ? " ORDER BY 1, 3, 2"
                   : show->object == AST_OBJECT_BINDING      ? " ORDER BY 1, 2, 3, 4, 5, 6"
-                  : show->object == AST_OBJECT_SUBSCRIPTION ? " ORDER BY 1, 2"
+                  : show->object == AST_OBJECT_SUBSCRIPTION ? " ORDER BY 1, 2, 3"
                                                             : " ORDER BY 1");
 }
 

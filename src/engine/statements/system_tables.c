@@ -189,8 +189,8 @@ static const struct {
      "arguments STRING, durable BOOLEAN",
      "What leads from each exchange to queues, exchanges and tables", list_bindings},
     {"weir.subscriptions",
-     "name STRING, subjects STRING, selector STRING, ready BIGINT, ready_bytes BIGINT, unacknowledged BIGINT, "
-     "connected BOOLEAN, durable BOOLEAN",
+     "name STRING, exchange STRING, filter STRING, selector STRING, ready BIGINT, ready_bytes BIGINT, "
+     "unacknowledged BIGINT, connected BOOLEAN, durable BOOLEAN",
      "Each filter of each MQTT or JMS subscriber, with that subscriber's backlog", list_subscriptions},
     {"weir.consumers",
      "source STRING, source_kind STRING, connection_id BIGINT, tag STRING, selector STRING, exclusive BOOLEAN, "
