@@ -79,7 +79,7 @@ class Wire:
         self.socket = socket.create_connection((server.host, server.amqp_port), TIMEOUT_SECONDS)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if tls:
-            self.socket = tls.wrap_socket(self.socket, server_hostname="localhost")
+            self.socket = tls.wrap_socket(self.socket, server_hostname=server.host)
         self.input = self.socket.makefile("rb")
         self.frame_max = 131072
 

@@ -4,6 +4,7 @@
  *     FAULT_CALLS    a pattern, as for the shell's names, for the calls that count
  *     FAULT_AT       the fault comes just before this one of them, from 1
  *     FAULT          "kill", "stop" for a SIGTERM, or "fail" or "full" for an I/O error or a full disk in that one call
+ *     FAULT_WHILE    a file: instead of one call, all that count fail while it exists
  *     FAULT_MICROS   the kernel kills this much later, though before the next call that counts
  *     FAULT_TRACE    a file to which each call's name is added */
 #ifndef _GNU_SOURCE
@@ -53,6 +54,8 @@ static bool allows(const char *verb, const char *path) {
     snprintf(call, sizeof call, "%s %s", verb, path);
     const char *calls = getenv("FAULT_CALLS"), *fault = getenv("FAULT");
     long past = calls && fault && !fnmatch(calls, call, FNM_EXTMATCH) ? ++count - number("FAULT_AT") : -1;
+    const char *sign = getenv("FAULT_WHILE");
+    if (past >= 0 && sign) past = access(sign, F_OK);
     if (past >= 0 && strcmp(fault, "kill") == 0) kill_in(past ? 0 : number("FAULT_MICROS"));
     if (!past && strcmp(fault, "stop") == 0) kill(getpid(), SIGTERM);
     trace(call);

@@ -65,7 +65,8 @@ static size_t amqp_advance(Conversation *conversation, Str input) {
 static void amqp_farewell(Conversation *conversation) {
     AmqpConnection *self = (AmqpConnection *)conversation;
     amqp_pay(self);
-    if (self->is_greeted) amqp_abandon(self, REPLY_CONNECTION_FORCED, "the server is stopping");
+    bool has_said_close = self->has_ended && !self->control.reply.len;
+    if (self->is_greeted && !has_said_close) amqp_abandon(self, REPLY_CONNECTION_FORCED, "the server is stopping");
 }
 
 static void amqp_close(Conversation *conversation) {

@@ -7,7 +7,7 @@
 #include "protocol/amqp/field.h"
 #include "protocol/amqp/table.h"
 
-enum { TRANSIENT = 1, PERSISTENT = 2, FIXED_HEADER_BYTES = 14, MILLIS_PER_SECOND = 1000 };
+enum { TRANSIENT = 1, PERSISTENT = 2, FIXED_HEADER_BYTES = 14 };
 
 #define OMITTED "x-omitted-headers"
 

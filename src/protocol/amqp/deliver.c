@@ -74,7 +74,7 @@ static Take deliver_one(Consumer *consumer, const Offer *offer) {
 }
 
 void amqp_serve_get(AmqpChannel *channel, const Arguments *args) {
-    if (!amqp_may_look(channel)) return;
+    if (!amqp_may_look(channel, args->queue)) return;
     AmqpConsumer getter = {{deliver_one}, channel, .needs_no_ack = args->no_ack};
     Error err;
     bool found;

@@ -7,8 +7,6 @@
 
 #include "protocol/amqp/wire.h"
 
-enum { MILLIS_PER_SECOND = 1000 };
-
 static const struct {
     char tag;
     uint8_t width; /* of a number */
