@@ -62,6 +62,7 @@ foreach(source ${bench_programs})
   target_link_libraries(${name} PRIVATE weir_core)
 endforeach()
 target_link_libraries(kafka_load PRIVATE rdkafka)
+target_sources(messaging_load PRIVATE bench/messaging_load/amqp.c bench/messaging_load/mqtt.c)
 
 enable_testing()
 if(WEIR_TESTS)

@@ -34,7 +34,7 @@ test-units: test-tools
 	$(CTEST) --test-dir build/asan
 
 test-program: test-tools
-	$(call build,build,,weir auction_events kafka_load)
+	$(call build,build,,weir auction_events kafka_load messaging_load)
 	$(MAKE) -j $(JOBS) -C tests/clients debian
 	$(PYTEST) $$(($(JOBS) + 1))
 
@@ -77,7 +77,7 @@ docs: test-tools
 # For example: make bench BENCH='--events 1000000 --queries tumble_agg'
 bench:
 	scripts/install-packages build bench
-	$(call build,build,,weir auction_events kafka_load log_appends step_times)
+	$(call build,build,,weir auction_events kafka_load log_appends messaging_load step_times)
 	scripts/install-python build/venv scripts/requirements.txt
 	$(TOOLS)/python bench/run.py $(BENCH)
 

@@ -39,6 +39,12 @@ MOST_P50_MS = 1.0
 MOST_P99_MS = 5.0
 MOST_STREAMS_P99_SHARE = 0.1
 MOST_SPARK_P99_SHARE = 1.0
+LEAST_MOSQUITTO_RATE_RATIO = 5.0
+LEAST_RABBITMQ_RATE_RATIO = 5.0
+MOST_RABBITMQ_CPU_SHARE = 0.125
+MOST_RABBITMQ_P99_SHARE = 0.25
+MOST_CLIENTS_MB = 100.0
+MOST_BACKLOG_MB = 200.0
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,13 @@ class Rate:
     def median(self) -> float:
         return statistics.median(self.samples)
 
+    @property
+    def spread(self) -> str:
+        half_range = (max(self.samples) - min(self.samples)) / self.median / 2
+        return f" ±{half_range:.0%}" if len(self.samples) > 1 else ""
+
     def __str__(self) -> str:
-        spread = (max(self.samples) - min(self.samples)) / self.median / 2
-        return f"{self.median / 1e6:.2f}M" + (f" ±{spread:.0%}" if len(self.samples) > 1 else "")
+        return f"{self.median / 1e6:.2f}M{self.spread}"
 
 
 def at_least(value: float, target: float) -> str:

@@ -21,6 +21,7 @@ from durability import Durability
 from engines import Engine, EngineError, Peer, Weir
 from kafka_latency import KafkaLatency
 from kafka_throughput import KafkaThroughput
+from messaging import Messaging
 from report import Rate, at_least, print_table, under
 from serving import Serving
 from workload import QUERIES, Input, generate
@@ -32,6 +33,9 @@ GIGABYTE_SHARE = 0.4  # of the usual number of events: what gives large_state.sq
 SERVED_SHARE = 0.05  # likewise: what gives a view of a million rows
 KAFKA_SHARE = 0.15  # likewise: the records of one run through a broker
 LATENCY_SHARE = 0.01  # likewise: the payments that are timed, which take 20 seconds
+RUN_MILLIS_SHARE = 0.0001  # likewise: the milliseconds of one run through an MQTT or AMQP broker
+CLIENTS_SHARE = 0.0005  # likewise: 10,000 idle clients
+BACKLOG_SHARE = 0.5  # likewise: a backlog of 10 million messages
 SIX_BIDS = 10  # events: one person and three auctions come first
 
 
@@ -191,6 +195,11 @@ class Benchmark:
         events = max(1, int(self.options.events * LATENCY_SHARE))
         KafkaLatency(self.weir.program, self.scratch, self.threads, events).run()
 
+    def messaging(self) -> None:
+        shares = (RUN_MILLIS_SHARE, CLIENTS_SHARE, BACKLOG_SHARE)
+        sizes = (max(1, round(self.options.events * share)) for share in shares)
+        Messaging(self.weir.program, self.scratch, self.threads, self.options.repeats, *sizes).run()
+
     def startup(self) -> None:
         folder = self.input("six", SIX_BIDS).folder
 
@@ -223,6 +232,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "serving": Benchmark.serving,
     "kafka-throughput": Benchmark.kafka_throughput,
     "kafka-latency": Benchmark.kafka_latency,
+    "messaging": Benchmark.messaging,
 }
 PARTS_WITHOUT_WEIR = ["check", "rates"]
 

@@ -7,6 +7,7 @@ import pytest
 from agreement import disagreement
 from engines import EngineError
 from kafka_latency import KafkaLatency, Scoring, Snapshot
+from messaging import WIDE, Messaging, Shape
 from payments import Payment, Trip, arrivals, running_sum
 from report import Rate, print_rates
 from workload import QUERIES, Input
@@ -67,3 +68,17 @@ def test_the_latency_benchmark_gets_every_verdict_and_sum_from_weir(weir, tmp_pa
     assert len(scoring.trips) == 500 and scoring.state_bytes > 0
     assert all(trip.arrived > trip.due for trip in scoring.trips)
     assert len(benchmark.own_sum().millis) == 500
+
+
+@pytest.mark.parametrize("protocol", ["amqp"])
+def test_the_messaging_benchmark_gets_each_message_once_and_in_order(weir, tmp_path, protocol):
+    benchmark = Messaging(Path(weir.path), tmp_path, threads=2, repeats=1, millis=50, clients=60, backlog=3000)
+    with benchmark.weir(protocol, tmp_path / "data") as broker:
+        assert broker.move("flow", Shape(3, 20), messages=100).messages == 300
+        paced = broker.move("flow", WIDE, messages=20, rate=1000)
+        assert paced.micros >= 19_000 and 0 < paced.p50_micros <= paced.p99_micros
+        assert broker.idle_mb(benchmark.clients, 0) > 1
+        for _ in range(2):
+            broker.move("fill", WIDE, messages=10)
+        with pytest.raises(EngineError, match="message 1 came in the place of 11"):
+            broker.move("drain", WIDE, messages=20)
