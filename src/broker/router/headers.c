@@ -51,12 +51,17 @@ Str header_text(Str headers, Str name) {
 }
 
 static HeaderType family_of(const Header *header) {
-    return header_is_integer(header) ? HEADER_I64 : header->type == HEADER_F32 ? HEADER_F64 : header->type;
+    if (header_is_integer(header)) return HEADER_I64;
+    return header->type == HEADER_F32 ? HEADER_F64 : header->type == HEADER_BYTES ? HEADER_TEXT : header->type;
+}
+
+static bool is_same_number(const Header *whole, const Header *real) {
+    return header_is_integer(whole) && family_of(real) == HEADER_F64 && (double)whole->integer == real->real;
 }
 
 bool header_values_equal(const Header *a, const Header *b) {
-    return family_of(a) == family_of(b) && a->integer == b->integer && a->scale == b->scale && a->real == b->real &&
-           str_equal(a->bytes, b->bytes);
+    if (family_of(a) != family_of(b)) return is_same_number(a, b) || is_same_number(b, a);
+    return a->integer == b->integer && a->scale == b->scale && a->real == b->real && str_equal(a->bytes, b->bytes);
 }
 
 /* Those of one name keep their order. */

@@ -47,7 +47,7 @@ void header_put(Buf *headers, Header header);
 bool header_next(Str *rest, Header *out);                   /* false at the end */
 bool header_find(Str headers, Str name, Header *out);       /* the first of that name */
 Str header_text(Str headers, Str name);                     /* .data is NULL unless there is one, and it is text */
-bool header_values_equal(const Header *a, const Header *b); /* integers of any width are compared by value */
+bool header_values_equal(const Header *a, const Header *b); /* 1 is 1.0, of any width, and text is its bytes */
 Str headers_sorted(Arena *arena, Str headers);              /* by name */
 
 /* For a protocol whose headers have no types: text and bytes as they are, and anything else as JSON. */

@@ -70,8 +70,9 @@ static Queue *note_use(Queue *queue) {
 
 static bool is_the_same(const Queue *queue, const QueueSpec *spec, const QueueOptions *options, Error *err) {
     const char *argument = queue_options_difference(&queue->options, options);
+    bool lasts = spec->is_durable && !spec->is_exclusive;
     const char *what = queue->spec.is_exclusive != spec->is_exclusive   ? "exclusive"
-                       : queue->spec.is_durable != spec->is_durable     ? "durable"
+                       : queue->destination.is_stored != lasts          ? "durable"
                        : queue->spec.auto_deletes != spec->auto_deletes ? "auto-delete"
                                                                         : argument;
     return !what || error_set(err, queue->spec.is_exclusive != spec->is_exclusive ? ERR_BUSY : ERR_EXISTS,
