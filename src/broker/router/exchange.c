@@ -99,7 +99,7 @@ static bool may_add(const RouterClient *client, const ExchangeSpec *spec, Error 
     Str alternate = header_text(spec->arguments, ALTERNATE);
     if (client->router->exchange_count >= MOST_EXCHANGES)
         return error_set(err, ERR_LIMIT, "the server has %d exchanges, which is the limit", MOST_EXCHANGES);
-    return name_is_fit(spec->name, "an exchange", err) &&
+    return (spec->is_server_named || name_is_fit(spec->name, "an exchange", err)) &&
            (!alternate.data || (client_require(client, RIGHT_READ, spec->name, err) &&
                                 client_require_on_exchange(client, RIGHT_WRITE, alternate, (Str){0}, err)));
 }
@@ -108,8 +108,20 @@ static bool refuse_built_in(Str name, Error *err) {
     return error_set(err, ERR_DENIED, "the exchange \"%s\" is the server's own", excerpt(name).text);
 }
 
+static RouterExchange *add_server_named(RouterClient *client, ExchangeSpec spec, Error *err) {
+    Router *router = client->router;
+    assert(str_starts_with(spec.name, SERVER_NAMED) && !spec.is_durable && !spec.arguments.len);
+    if (!client_require(client, 0, spec.name, err) || !may_add(client, &spec, err)) return NULL;
+    ArenaMark mark = arena_mark(&router->scratch);
+    spec.name = random_name(&router->scratch, spec.name);
+    RouterExchange *exchange = exchange_add(router, router->next_id++, &spec);
+    arena_rewind(&router->scratch, mark);
+    return exchange;
+}
+
 RouterExchange *router_declare_exchange(RouterClient *client, const ExchangeSpec *spec, Error *err) {
     Router *router = client->router;
+    if (spec->is_server_named) return add_server_named(client, *spec, err);
     RouterExchange *exchange = pointer_find(&router->heap, router->exchanges, spec->name);
     unsigned rights = exchange && exchange->destination.id < FIRST_DECLARED_ID ? 0 : RIGHT_READ | RIGHT_WRITE;
     if ((!spec->name.len && !refuse_built_in(spec->name, err)) || !client_require(client, rights, spec->name, err) ||

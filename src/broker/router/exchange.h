@@ -8,6 +8,8 @@
 
 typedef struct KeyNode KeyNode;
 
+#define SERVER_NAMED STR("amq.gen-")
+
 enum { MOST_NAME_LENGTH = 255, MOST_EXCHANGES = 100000, MOST_BINDINGS = 1000000 };
 
 /* These numbers are stored, as are the next. */
@@ -34,6 +36,8 @@ typedef struct {
     bool auto_deletes; /* when its last binding goes */
     bool is_internal;  /* only other exchanges publish to it */
     Str arguments;     /* headers. `alternate-exchange` takes what no binding does */
+    /* As for a queue. `name` begins with SERVER_NAMED, and it is not durable. */
+    bool is_server_named;
 } ExchangeSpec;
 
 struct RouterExchange {

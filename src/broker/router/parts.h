@@ -97,6 +97,7 @@ void binding_remove(Router *router, RouterBinding *binding);
 void bindings_remove_to(Router *router, Destination *destination); /* exchanges that auto-delete may go too */
 
 /* queue.c */
+Str random_name(Arena *arena, Str start);
 Queue *queue_add(Router *router, uint64_t id, const QueueSpec *spec, Error *err);
 void queue_remove(Queue *queue);
 void queue_release(Queue *queue); /* a hold on its memory */

@@ -93,7 +93,7 @@ static bool may_add(const RouterClient *client, const QueueSpec *spec, const Que
                                        err));
 }
 
-static Str random_name(Arena *arena, Str start) {
+Str random_name(Arena *arena, Str start) {
     unsigned char random[RANDOM_NAME_BYTES];
     if (RAND_bytes(random, sizeof random) != 1) abort();
     Buf name = {.arena = arena};

@@ -11,6 +11,7 @@ bool client_require(const RouterClient *client, unsigned rights, Str name, Error
 
 bool client_require_on_exchange(const RouterClient *client, Right right, Str exchange, Str key, Error *err) {
     if (!client->may) return true;
+    if (str_starts_with(exchange, SERVER_NAMED)) return client_require(client, 0, exchange, err);
     bool by_key = !exchange.len || str_equal(exchange, TOPIC_EXCHANGE);
     if (!by_key || !key.data) return client_require(client, right, by_key ? STR("#") : exchange, err);
     if (!exchange.len) {
