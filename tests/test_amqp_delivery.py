@@ -5,7 +5,7 @@ import random
 import pytest
 from pika.spec import Basic, Channel, Confirm, Queue, Tx
 
-from amqp_wire import Client, bodies, message_frames, method_frame, numbered
+from amqp_wire import Client, bodies, header_frame, message_frames, method_frame, numbered
 from serving import eventually
 
 
@@ -113,6 +113,21 @@ def test_settling_in_any_order_agrees_with_a_model(client, has_transactions):
     assert client.count(queue) == len(left)
     client.consume(queue, no_ack=True)
     assert bodies(client.take(len(left))) == left
+
+
+def test_a_consumer_holds_at_most_65535_and_may_settle_them_backwards(client):
+    queue = client.queue(exclusive=True)
+    client.write(message_frames(queue) * 65600)
+    client.consume(queue, "c")
+    size = len(method_frame(Basic.Deliver("c", 1, False, "", queue)) + header_frame(0))
+    client.input.read(size * 65534)
+    assert client.receive().tag == 65535
+    assert client.count(queue) == 65
+    client.call(Basic.Cancel("c"))
+    ack = method_frame(Basic.Ack(1))
+    client.write(b"".join(ack[:11] + tag.to_bytes(8) + ack[19:] for tag in range(65535, 1, -1)))
+    client.call(Basic.Recover(True))
+    assert client.count(queue) == 66
 
 
 def test_an_unknown_tag_closes_the_channel(client):

@@ -1,12 +1,14 @@
 """AMQP 0-9-1's handshake, frames and field tables, good and bad."""
 
+import contextlib
 import itertools
 import random
 import struct
 
 import pytest
-from pika.spec import Basic, Channel, Connection, Exchange, Queue
+from pika.spec import Basic, BasicProperties, Channel, Connection, Exchange, Queue
 
+import mqtt_wire
 from amqp_wire import (
     BODY,
     CONTENT_HEADER,
@@ -255,6 +257,19 @@ def test_headers_that_do_not_fit_a_frame_are_counted(shared_server, client):
             {"x-omitted-headers": 1},
             {"a": "x" * 3000, "c": 1, "x-omitted-headers": 1},
         ]
+
+
+def test_what_is_too_long_for_a_short_string_moves_to_a_header(shared_server, client):
+    queue = client.bind(client.queue(exclusive=True), "amq.topic", "long.#")
+    topic, kind, data = "long/x" + "é" * 200, "k" * 255, "d" * 256
+    users = [("n" * 256, "lost"), ("n" * 255, "kept"), ("x-routing-key", "forged")]
+    with contextlib.closing(mqtt_wire.Client(shared_server).connect()) as device:
+        device.publish(topic, "21.5", content_type=kind, correlation_data=data, response_topic="a/b", users=users)
+    message = client.get(queue)
+    assert (message.body, message.method.routing_key) == (b"21.5", "long.x" + "é" * 124)
+    headers = {"x-routing-key": topic.replace("/", "."), "x-correlation-id": data, "x-reply-to-topic": "a.b"}
+    headers |= {"n" * 255: "kept", "x-omitted-headers": 1}
+    assert vars(message.properties) == vars(BasicProperties(kind, headers=headers, delivery_mode=2))
 
 
 def test_channels_interleave_and_bytes_come_singly(client):

@@ -12,7 +12,7 @@ foreach(source ${targets})
   file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
   list(JOIN seeds "," seeds)
   set(runs ${WEIR_FUZZ_RUNS})
-  if(name STREQUAL kafka) # its inputs go through a real database
+  if(name MATCHES "^(amqp|kafka)$") # their inputs go through a real database
     math(EXPR runs "${runs} / 10")
   endif()
   set(arguments -seed=1 -runs=${runs} -max_total_time=8 -timeout=20 -verbosity=0 -seed_inputs=${seeds})
