@@ -4,9 +4,7 @@ import time
 
 import pytest
 
-from mqtt_wire import FOR_EVER, NO_LOCAL, PUBCOMP, PUBREC, PUBREL, SUBSCRIBE, packet, sized, u16, will
-
-KEPT = {"clean": False, "session_expiry": FOR_EVER}
+from mqtt_wire import KEPT, NO_LOCAL, PUBCOMP, PUBREC, PUBREL, SUBSCRIBE, packet, sized, u16, will
 
 
 @pytest.mark.parametrize("version", [4, 5])

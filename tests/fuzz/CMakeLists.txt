@@ -12,7 +12,8 @@ foreach(source ${targets})
   file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
   list(JOIN seeds "," seeds)
   set(runs ${WEIR_FUZZ_RUNS})
-  if(name MATCHES "^(amqp|kafka)$") # their inputs go through a real database
+  file(STRINGS ${source} uses_kit REGEX "protocol_kit.h")
+  if(uses_kit) # its inputs go through a real database
     math(EXPR runs "${runs} / 10")
   endif()
   set(arguments -seed=1 -runs=${runs} -max_total_time=8 -timeout=20 -verbosity=0 -seed_inputs=${seeds})
