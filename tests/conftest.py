@@ -14,7 +14,7 @@ import pytest
 from serving import Server
 from tracing import Tracer
 
-pytest_plugins = ["mqtt_wire", "postgres"]
+pytest_plugins = ["mqtt_wire", "crossing", "postgres"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TIMEOUT_SECONDS = 120

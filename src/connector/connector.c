@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "connector/formats.h"
+#include "connector/topic.h"
 #include "format/change.h"
 #include "plan/trigger_interval.h"
 
@@ -122,9 +123,23 @@ static bool refuse_lacking(const ConnectorType *connector, const Settings *setti
     return true;
 }
 
+static bool refuse_crossing(const TableSpec *table, Error *err) {
+    if (table->stand_ins && connector_of(table->settings) == &connector_topic) return true;
+    for (const Option *option = crossing_options; option->name; option++) {
+        const Setting *setting = settings_find(table->settings, option->name);
+        if (!setting) continue;
+        error_at(err, ERR_UNSUPPORTED, setting->key_position,
+                 "the option '%s' is not supported outside a server's topic", option->name);
+        return error_hint(err, "Give it to a table without a 'connector', under `weir serve`.");
+    }
+    return true;
+}
+
 bool connector_check(const TableSpec *table, const Option *also, Error *err) {
     Choice choice;
-    if (!choose(table, &choice, err) || !refuse_lacking(choice.connector, table->settings, err)) return false;
+    if (!refuse_crossing(table, err) || !choose(table, &choice, err) ||
+        !refuse_lacking(choice.connector, table->settings, err))
+        return false;
     const Option *known[12] = {connector_option, changelog_option, delivery_option, trigger_interval_options,
                                tuning_options};
     size_t count = 5;

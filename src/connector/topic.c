@@ -20,6 +20,17 @@ const Option topic_options[] = {
     {0},
 };
 
+const Option crossing_options[] = {
+    {"subjects", OPTION_TEXT, offsetof(CrossingOptions, subjects),
+     .help = "The filters of the messages that the table stores, such as 'sensors/+/temp, alerts/#'."},
+    {"publish", OPTION_TEXT, offsetof(CrossingOptions, publish),
+     .help = "The subject to which each row is published, such as 'alerts/{room}'."},
+    {"publish-retain", OPTION_BOOL, offsetof(CrossingOptions, retains), .fallback = "false",
+     .help = "Each subject's last message is kept for later subscribers."},
+    {0},
+};
+const Option *const publish_options = crossing_options + 1;
+
 const Option start_options[] = {
     {"scan.startup.mode", OPTION_ENUM, offsetof(StartOptions, mode),
      "earliest-offset|latest-offset|timestamp|specific-offsets", .help = "Where a new view or job begins."},
@@ -122,7 +133,7 @@ static bool never_ends(const Settings *settings UNUSED) { return false; }
 
 const ConnectorType connector_topic = {
     .name = "topic",
-    .options = {topic_options, start_options},
+    .options = {topic_options, start_options, crossing_options},
     .lacking = "key.|value.|sink.partitioner",
     .has_format = true,
     .own_format = &format_raw,

@@ -19,7 +19,13 @@ typedef struct {
     int64_t max_lag;                    /* in records; 0 for no limit */
 } TopicOptions;
 
-extern const Option start_options[], topic_options[];
+typedef struct {
+    Str subjects, publish;
+    bool retains;
+} CrossingOptions;
+
+extern const Option start_options[], topic_options[], crossing_options[];
+extern const Option *const publish_options; /* those of the last that a view has too */
 
 /* A record's value is the row's one column. It has no functions, since it has no meaning outside a record. */
 extern const FormatType format_raw;

@@ -11,6 +11,7 @@
 #include "engine/jobs/lag.h"
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
+#include "engine/messaging/crossing.h"
 #include "engine/statements/system_tables.h"
 #include "engine/times/indexer.h"
 #include "engine/topics.h"
@@ -69,6 +70,7 @@ static bool load(Database *database, Error *err) {
         runner_follow(database, object);
         indexer_follow(database, object);
         lag_follow(database, object);
+        crossing_follow(database, object);
         if (!database->config.dormant || !object->feed) continue;
         for (uint32_t i = 0; i < object->feed->partition_count; i++) log_spare(object->feed->topic, i, 0);
     }
@@ -149,6 +151,7 @@ bool database_close(Database *database, Error *err) {
     await_quiet(database);
     EACH_OBJECT(object, &database->directory) indexer_leave(object); /* last, so that retention spares what they need */
     await_quiet(database);
+    EACH_OBJECT(object, &database->directory) crossing_leave(database, object, false);
     router_stop(database->broker.router);
     hub_lock(&database->hub);
     bool ok = log_seal(database->hub.log, err);

@@ -1,4 +1,4 @@
-/* url_functions.c: taking URLs apart, as java.net.URL does, and the percent-encoding of HTML forms. */
+/* url_functions.c: taking URLs apart, as java.net.URL does, and the percent-encoding of HTML forms and subjects. */
 #include "function/rowwise.h"
 #include "function/text.h"
 
@@ -119,25 +119,44 @@ static bool url_encode(Row *row) {
 }
 ROW_KERNEL(url_encode)
 
-static bool url_decode(Row *row) {
-    Str text = arg_str(row, 0);
-    char *bytes = arena_alloc(row->arena, text.len);
+/* The bytes may be no UTF-8. Their data is NULL if a % lacks its two digits. */
+static Str percent_decoded(Arena *arena, Str text, char plus) {
+    char *bytes = arena_alloc(arena, text.len + 1);
     Str decoded = {bytes, 0};
     for (size_t i = 0; i < text.len; i++) {
-        char c = (char)(text.data[i] == '+' ? ' ' : text.data[i]);
+        char c = (char)(text.data[i] == '+' ? plus : text.data[i]);
         if (c == '%') {
-            if (text.len - i < 3 || hex_value(text.data[i + 1]) < 0 || hex_value(text.data[i + 2]) < 0)
-                return give_null(row);
+            if (text.len - i < 3 || hex_value(text.data[i + 1]) < 0 || hex_value(text.data[i + 2]) < 0) return (Str){0};
             c = (char)(hex_value(text.data[i + 1]) * 16 + hex_value(text.data[i + 2]));
             i += 2;
         }
         bytes[decoded.len++] = c;
     }
+    return decoded;
+}
+
+static bool url_decode(Row *row) {
+    Str decoded = percent_decoded(row->arena, arg_str(row, 0), ' ');
+    if (!decoded.data) return give_null(row);
     if (utf8_valid(decoded)) return give_str(row, decoded);
     text_put_lossy(&row->scratch, decoded);
     return give_scratch(row);
 }
 ROW_KERNEL(url_decode)
+
+/* It undoes what engine/messaging/template.c does. A level that could not have come from there stays as it is. */
+static bool subject_level(Row *row) {
+    Str level = arg_str(row, 0);
+    int64_t number = arg_i64(row, 1);
+    for (; number > 1 && level.data; number--) level = cut_at(&level, '/');
+    if (number != 1 || (!level.data && arg_i64(row, 1) > 1)) return give_null(row);
+    cut_at(&level, '/');
+    if (str_equal(level, STR("%null"))) return give_null(row);
+    if (str_equal(level, STR("%empty"))) return give_str(row, STR(""));
+    Str decoded = percent_decoded(row->arena, level, '+');
+    return give_str(row, decoded.data && utf8_valid(decoded) ? decoded : level);
+}
+ROW_KERNEL(subject_level)
 
 const Function url_functions[] = {
     {.name = "parse_url",
@@ -164,5 +183,12 @@ const Function url_functions[] = {
      .usage = "URL_DECODE(text)",
      .help = "Undoes URL_ENCODE; NULL when a % lacks its two digits.",
      .example = {"URL_DECODE('a+b%26%C3%A9')", "a b&é"}},
+    {.name = "subject_level",
+     .args = {ARG_STRING, ARG_INTEGER},
+     .result = &type_string,
+     .kernel = subject_level_kernel,
+     .usage = "SUBJECT_LEVEL(subject, n)",
+     .help = "That level of a message's subject, from 1, with its escapes undone; NULL if there is none.",
+     .example = {"SUBJECT_LEVEL('sensors/lab%2F2/temp', 2)", "lab/2"}},
     {0},
 };

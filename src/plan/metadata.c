@@ -1,6 +1,8 @@
 /* metadata.c: the keys that METADATA FROM takes. */
 #include "plan/metadata.h"
 
+#include "column/number_text.h"
+
 typedef struct {
     const char *name;
     const Type *type; /* for a key and headers, see metadata_type */
@@ -21,7 +23,21 @@ static const MetadataKey keys[] = {
     [METADATA_LEADER_EPOCH] = {"leader-epoch", &type_int},
 };
 
-static MetadataKind kind_of(const MetadataKey *key) { return (MetadataKind)(key - keys); }
+/* Both are read from the record's key. */
+static const MetadataKey subject = {"subject", &type_string, true}, subject_level = {"subject.N", &type_string};
+
+static MetadataKind kind_of(const MetadataKey *key) {
+    return key == &subject || key == &subject_level ? METADATA_KEY : (MetadataKind)(key - keys);
+}
+
+/* The N of 'subject.N', or 0. */
+static int64_t level_named(Str name) {
+    int64_t level;
+    bool fits = str_matches_nocase(STR("subject.*"), name) &&
+                parse_i64(str_from(name, STR("subject.").len), &level) == NUMBER_OK;
+    return fits && level > 0 && level <= INT32_MAX ? level : 0;
+}
+
 static const Type *bytes_or_text(const Type *type) { return type->kind == TYPE_BYTES ? &type_bytes : &type_string; }
 
 const Type *metadata_type(Arena *arena, MetadataKind kind, const Type *declared) {
@@ -39,10 +55,12 @@ static bool is_topic(const PlanTable *table) {
 static const MetadataKey *find_key(AstName name, Error *err) {
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (str_equal_nocase(name.text, str_of(keys[i].name))) return &keys[i];
+    if (str_equal_nocase(name.text, str_of(subject.name))) return &subject;
+    if (level_named(name.text)) return &subject_level;
     error_at(err, ERR_UNSUPPORTED, name.position, "the metadata '%s' is not supported", excerpt(name.text).text);
     Buf names = {0};
     for (size_t i = 0; i < COUNT_OF(keys); i++) buf_printf(&names, "%s'%s'", i ? ", " : "", keys[i].name);
-    error_hint(err, "METADATA FROM takes %s.", buf_cstr(&names));
+    error_hint(err, "METADATA FROM takes %s, 'subject', or a level of that from 'subject.1' on.", buf_cstr(&names));
     buf_free(&names);
     return NULL;
 }
@@ -67,11 +85,17 @@ bool metadata_bind(Planning *planning, const AstTableDefinition *definition, Pla
         if (!key) return false;
         if (kind_of(key) >= METADATA_KEY && !is_topic(source->table))
             return error_at(err, ERR_UNSUPPORTED, column->metadata_key.position,
-                            "the metadata '%s' is not supported outside a server's topic", key->name);
+                            "the metadata '%s' is not supported outside a server's topic",
+                            excerpt(column->metadata_key.text).text);
         kinds[source->metadata_count++] = kind_of(key);
-        fields[width] = (Field){column->name.text, metadata_type(arena, kind_of(key), column->type)};
+        fields[width] =
+            (Field){column->name.text, key->type ? key->type : metadata_type(arena, kind_of(key), column->type)};
         Expr *value = expr_column(arena, width, fields[width].type, position);
-        value = expr_cast(&planning->context, value, column->type, CAST_EXPLICIT, position, err);
+        if (key == &subject_level) {
+            Expr *args[] = {value, expr_i64(arena, &type_int, level_named(column->metadata_key.text), position)};
+            value = expr_call(&planning->context, STR("subject_level"), args, COUNT_OF(args), position, err);
+        }
+        if (value) value = expr_cast(&planning->context, value, column->type, CAST_EXPLICIT, position, err);
         if (!value) return error_prefix(err, "the metadata '%s': ", key->name);
         (*values)[width++] = value;
     }

@@ -17,6 +17,7 @@
 #include "engine/folder.h"
 #include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
+#include "engine/messaging/outlet.h"
 #include "engine/times/indexer.h"
 #include "engine/times/time_index.h"
 
@@ -74,6 +75,7 @@ void amendment_drop(Amendment *amendment, const Object *object) {
     amendment_set(amendment, object_value_name(arena, definition->id), (Str){0});
     if (definition->owns_topic || is_view) amendment_drop_topic(amendment, definition->name);
     if (is_view) amendment_drop_topic(amendment, changes_topic_name(arena, definition->id));
+    if (object->feed) outlet_erase(amendment, definition->id);
     BUF_PUSH(&amendment->drops, uint64_t, definition->id);
 }
 
@@ -157,6 +159,7 @@ void amendment_apply(Amendment *amendment) {
         Object *object = directory_find_id(&database->directory, *id);
         runner_discard(object->runner, amendment->commit);
         indexer_leave(object);
+        crossing_leave(database, object, true);
         directory_remove(&database->directory, object);
     }
     BUF_EACH(Str, stored, &amendment->puts) {
@@ -167,6 +170,7 @@ void amendment_apply(Amendment *amendment) {
         runner_follow(database, object);
         indexer_follow(database, object);
         lag_follow(database, object);
+        crossing_follow(database, object);
     }
 }
 

@@ -76,8 +76,9 @@ Object *directory_put(Directory *directory, Str stored, Error *err) {
     }
     arena_free(&object->arena);
     shape_release(object->shape);
-    *object = (Object){definition,     arena,          str_hash_nocase(definition.name), object->feed, shape,
-                       object->runner, object->indexer};
+    *object = (Object){definition,      arena,           str_hash_nocase(definition.name),
+                       object->feed,    shape,           object->runner,
+                       object->indexer, object->crossing};
     directory->edition++;
     return object;
 }

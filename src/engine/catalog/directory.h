@@ -8,6 +8,7 @@
 #include "engine/storage/feed.h"
 #include "sql/ast.h"
 
+typedef struct Crossing Crossing;
 typedef struct Indexer Indexer;
 typedef struct Runner Runner;
 
@@ -17,10 +18,11 @@ typedef struct {
     Definition definition;
     Arena arena; /* of that */
     uint64_t name_hash;
-    Feed *feed;       /* of a materialized view, or of a table over a topic */
-    Shape *shape;     /* of a materialized view */
-    Runner *runner;   /* of that or of a job */
-    Indexer *indexer; /* of a table over a topic, unless it is known to need none */
+    Feed *feed;         /* of a materialized view, or of a table over a topic */
+    Shape *shape;       /* of a materialized view */
+    Runner *runner;     /* of that or of a job */
+    Indexer *indexer;   /* of a table over a topic, unless it is known to need none */
+    Crossing *crossing; /* of one that has 'subjects' or 'publish' */
 } Object;
 
 /* A zeroed one is empty. */

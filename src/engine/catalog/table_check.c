@@ -1,6 +1,7 @@
 /* table_check.c: a table comes here when it is declared, when a statement first names it, and again for each hint. */
 #include "engine/catalog/table_check.h"
 
+#include "connector/topic.h"
 #include "job/job.h"
 #include "plan/bind.h"
 #include "plan/settings.h"
@@ -56,6 +57,12 @@ static bool admit_settings(Binding *binding, PlanTable *table, const PlanTable *
     const Setting *connector = settings_find(settings, "connector");
     if (base && connector && !is_unchanged(base, connector, "connector"))
         return error_unsupported(err, connector->key_position, "a hint that changes the connector");
+    for (const Option *option = crossing_options; base && option->name; option++) {
+        const Setting *setting = settings_find(settings, option->name);
+        if (setting && !is_unchanged(base, setting, option->name))
+            return error_at(err, ERR_UNSUPPORTED, setting->key_position, "a hint that changes '%s' is not supported",
+                            option->name);
+    }
     if (connector && str_equal_nocase(connector->value, STR("print")) &&
         !needs_administrator(binding, "print on the server's output", connector->value_position, err))
         return false;

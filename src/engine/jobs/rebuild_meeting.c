@@ -2,6 +2,7 @@
  */
 #include "engine/jobs/rebuild_parts.h"
 #include "engine/jobs/starts.h"
+#include "engine/messaging/outlet.h"
 
 enum {
     CLOSE_ENOUGH_RECORDS = 10000,
@@ -56,11 +57,23 @@ static bool put_off_meeting(Rebuild *self, Runner *old) {
     return false;
 }
 
+/* The old rows must go out as the old definition says, and could not be read by another shape. */
+static bool awaits_publishing(Rebuild *self) {
+    const Object *view = view_of(self);
+    if (self->only_proposes || !object_outlet(view) || outlet_is_current(object_outlet(view))) return false;
+    Arena scratch = {0};
+    CrossingSpec spec = crossing_spec_of(&scratch, &self->definition);
+    bool is_same =
+        shapes_share_rows(view->shape, self->shape) && crossing_specs_publish_alike(&view->crossing->spec, &spec);
+    arena_free(&scratch);
+    return !is_same;
+}
+
 /* An old job that was started again meanwhile has missed the meeting. Summaries are exact only once both stand still.
  */
 static bool has_met(Rebuild *self, Runner *old) {
     if (!old->stale && !old->stop_at && !old->holding && !runner_is_halted(old)) return put_off_meeting(self, old);
-    if (!stands_still(self->shadow) || !stands_still(old)) return false;
+    if (!stands_still(self->shadow) || !stands_still(old) || awaits_publishing(self)) return false;
     if (clock_now() < self->patient_until && lags_in_idleness(self->shadow, old)) return put_off_meeting(self, old);
     old->holding = self->shadow->holding = true;
     if (old->contents.table) self->before = contents_pin(&old->contents);

@@ -1,6 +1,8 @@
 /* rebuild_switch.c: the one commit in which a shadow takes over, with the corrections that readers get. */
 #include "engine/catalog/stored_table.h"
 #include "engine/jobs/rebuild_parts.h"
+#include "engine/messaging/crossing_check.h"
+#include "engine/messaging/outlet.h"
 
 static bool stage_corrections(Rebuild *self, bool follows) {
     Runner *shadow = self->shadow;
@@ -59,7 +61,7 @@ static bool closes_no_circle(Rebuild *self, const Object *view) {
     hub_lock(hub_of(self));
     bool ok = refuse_circle(self->shadow->plan, view->feed, &self->failure);
     hub_unlock(hub_of(self));
-    return ok;
+    return ok && crossing_closes_no_circle(self->database, &self->definition, self->shadow->plan, &self->failure);
 }
 
 static bool prepare_switch(Rebuild *self, const Object *view) {
@@ -78,6 +80,7 @@ static bool prepare_switch(Rebuild *self, const Object *view) {
         BUF_PUSH(&self->stale, Definition, reader->definition);
         BUF_LAST(&self->stale, Definition)->stale = true;
     }
+    outlet_note_start(amendment, view, definition);
     view_set_topics(amendment, definition, &self->options, self->shape->rows.keyed);
     amendment_audit(amendment, &self->who, self->was_asked_for ? "REPLACE MATERIALIZED VIEW" : "REBUILD",
                     definition->name, definition->sql);

@@ -19,8 +19,8 @@ const Option view_options[] = {
 
 bool view_options_read(const Settings *settings, ViewOptions *out, Error *err) {
     *out = (ViewOptions){0};
-    if (!options_check((const Option *const[]){view_options, start_options, NULL}, settings, "a materialized view",
-                       err) ||
+    if (!options_check((const Option *const[]){view_options, start_options, publish_options, NULL}, settings,
+                       "a materialized view", err) ||
         !options_read(view_options, settings, out, err) || !start_options_read(settings, &(StartOptions){0}, err))
         return false;
     return (out->retention && out->retention_bytes && out->subscribe_retention) ||

@@ -2,6 +2,7 @@
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
 #include "engine/jobs/starts.h"
+#include "engine/messaging/crossing_check.h"
 #include "engine/statements/command.h"
 #include "plan/bind.h"
 #include "plan/changes/volatile.h"
@@ -85,7 +86,8 @@ static bool describe_job(Command *command, const Plan *plan, const Feed *view, c
     for (const Plan *each = plan; ok && each; each = each->next)
         ok = !each->sink->home || refuse_circle(plan, reference_of(each->sink)->feed, err);
     hub_unlock(hub);
-    return ok && finish_definition(command, definition, err);
+    return ok && finish_definition(command, definition, err) &&
+           crossing_closes_no_circle(command->database, definition, plan, err);
 }
 
 static bool check_topic_is_free(const Command *command, Str name, Error *err) {
@@ -114,7 +116,8 @@ bool create_materialized_view(Command *command, Error *err) {
     if (!definition.name.len) return true;
     binding->live = binding->lasting = true;
     const Plan *plan = view_options_read(&statement->settings, &options, err) ? binding_plan_view(binding, err) : NULL;
-    if (!plan || !describe_job(command, plan, old ? old->feed : NULL, &statement->settings, &definition, err))
+    if (!plan || !crossing_check_view(binding, &statement->settings, plan, err) ||
+        !describe_job(command, plan, old ? old->feed : NULL, &statement->settings, &definition, err))
         return false;
     if (filters_by_clock(plan->root))
         session_notice(command->session, true,

@@ -9,6 +9,8 @@
 #include "engine/catalog/table_check.h"
 #include "engine/catalog/topic_settings.h"
 #include "engine/jobs/runner.h"
+#include "engine/messaging/crossing_check.h"
+#include "engine/messaging/outlet.h"
 #include "engine/statements/command.h"
 #include "plan/alter_table.h"
 #include "plan/bind.h"
@@ -183,12 +185,15 @@ static bool store_table(Command *command, const Object *old, Definition *definit
     Arena *arena = &command->binding->arena;
     if (old && !may_follow(command, old, entry, err)) return false;
     Settings settings = table->settings;
+    if (!crossing_check_table(command->binding, &settings, entry, err)) return false;
     if (is_over_topic(&settings) && !set_topic(command, entry->table, definition, &settings, err)) return false;
     Str sql = table_sql(arena, definition->name, &entry->definition, &settings);
     if (old && str_equal(sql, old->definition.sql) && str_equal(definition->comment, old->definition.comment))
         return true;
     definition_revise(arena, definition, command->session->who.user, sql);
     binding_copy_uses(command->binding, definition);
+    if (!crossing_closes_no_circle(command->database, definition, NULL, err)) return false;
+    outlet_note_start(&command->amendment, old, definition);
     command_put(command, definition);
     if (old) tell_jobs(command, definition, table);
     return true;

@@ -1,8 +1,6 @@
 /* gauge.c: a job's reader, with no operator after it. */
 #include "engine/times/gauge.h"
 
-#include "job/intake.h"
-
 static bool note_rejection(void *context, Lane *lane UNUSED, const Op *op UNUSED, const Batch *rows UNUSED,
                            size_t row UNUSED) {
     ((Gauge *)context)->rejected = true;
@@ -44,22 +42,26 @@ static void take_times(const Piece *piece, const Column *times, TimeSpan *span) 
     }
 }
 
-bool gauge_measure(Gauge *gauge, uint32_t partition, int64_t from, int64_t until, size_t bytes, TimeSpan *out,
-                   Error *err) {
+bool gauge_read(Gauge *gauge, uint32_t partition, int64_t from, int64_t until, size_t bytes, Piece *piece, Error *err) {
     Source *source = gauge->reader.source;
-    Piece piece = {&gauge->reader, partition};
+    *piece = (Piece){&gauge->reader, partition};
     Lane lane = {&gauge->runtime, .eval = {&gauge->scratch, clock_now()}};
     source->type->release(source);
     arena_reset(&gauge->scratch);
     gauge->tap.next[partition] = from;
-    if (!topic_tap_fetch(&gauge->tap, partition, until, bytes, &piece.chunk, err)) return false;
-    source->decoder->type->decode(source->decoder, piece.chunk.layout, &gauge->scratch, piece.chunk.data, false, false,
-                                  &piece.decoded);
-    gauge->rejected = piece.decoded.bad_count > 0;
-    if (!piece_compute(&piece, &lane)) {
-        *err = lane.error;
-        return false;
-    }
+    if (!topic_tap_fetch(&gauge->tap, partition, until, bytes, &piece->chunk, err)) return false;
+    source->decoder->type->decode(source->decoder, piece->chunk.layout, &gauge->scratch, piece->chunk.data, false,
+                                  false, &piece->decoded);
+    gauge->rejected = piece->decoded.bad_count > 0;
+    if (piece_compute(piece, &lane)) return true;
+    *err = lane.error;
+    return false;
+}
+
+bool gauge_measure(Gauge *gauge, uint32_t partition, int64_t from, int64_t until, size_t bytes, TimeSpan *out,
+                   Error *err) {
+    Piece piece;
+    if (!gauge_read(gauge, partition, from, until, bytes, &piece, err)) return false;
     *out = span_empty(from, gauge->tap.next[partition]);
     out->bytes = piece.chunk.data.len;
     out->flawed = gauge->rejected;

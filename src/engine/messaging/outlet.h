@@ -1,0 +1,18 @@
+/* outlet.h: a table's or view's 'publish'. It hands the router each stable row, and its place goes in the same commit
+ * as the messages, so each row crosses once. That commit follows the rows' own, so it need not wait for their sync.
+ * It is for the loop's thread. */
+#pragma once
+
+#include "engine/messaging/crossing.h"
+
+Outlet *outlet_open(Database *database, const Object *object);
+/* After it is opened, and after each change to the object. It borrows the spec until the next. */
+void outlet_follow(Outlet *self, const Object *object, const CrossingSpec *spec);
+void outlet_close(Outlet *self, bool is_dropped); /* or NULL */
+
+/* For the amendment that stores a definition: if it gains 'publish', it begins after the rows that are there. `old` is
+ * what it replaces, or NULL. */
+void outlet_note_start(Amendment *amendment, const Object *old, const Definition *definition);
+void outlet_erase(Amendment *amendment, uint64_t object); /* for the one that drops it */
+/* With the lock. It has published all that there is, and that is on disk. */
+bool outlet_is_current(Outlet *self);
