@@ -70,7 +70,7 @@ def test_the_latency_benchmark_gets_every_verdict_and_sum_from_weir(weir, tmp_pa
     assert len(benchmark.own_sum().millis) == 500
 
 
-@pytest.mark.parametrize("protocol", ["amqp"])
+@pytest.mark.parametrize("protocol", ["amqp", "mqtt"])
 def test_the_messaging_benchmark_gets_each_message_once_and_in_order(weir, tmp_path, protocol):
     benchmark = Messaging(Path(weir.path), tmp_path, threads=2, repeats=1, millis=50, clients=60, backlog=3000)
     with benchmark.weir(protocol, tmp_path / "data") as broker:
