@@ -11,6 +11,8 @@ KAFKA := $(ROOT)/build/apache-kafka
 PYTHON := $(ROOT)/build/venv/bin/python
 PSQL_VERSION := 18.6
 JDBC_VERSION := 42.7.15
+MAVEN_DEPENDENCY := MAVEN_OPTS="$$MAVEN_OPTS -XX:TieredStopAtLevel=1" mvn --quiet --batch-mode \
+    -Dmaven.repo.local=$(ROOT)/build/maven org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
 # Most of a first run is the compiling of Go's own library, which is twice as fast unoptimised.
 GO_FLAGS := -gcflags='all=-N -l -dwarf=false'
@@ -19,7 +21,7 @@ export GOCACHE := $(ROOT)/build/clients/go-cache
 
 debian: $(DEBIAN)/App.class $(DEBIAN)/usr/share/nodejs $(DEBIAN)/pgx
 current: $(CURRENT)/pgx $(CURRENT)/App.class $(CURRENT)/node_modules $(CURRENT)/psql/bin/psql
-current: $(CURRENT)/drive-go $(CURRENT)/kafka-classes
+current: $(CURRENT)/drive-go $(CURRENT)/kafka-classes $(CURRENT)/amqp/AmqpPatterns.class $(ROOT)/build/rabbitmq/unpacked
 
 $(DEBIAN)/postgresql.jar:
 	mkdir -p $(@D)
@@ -53,12 +55,21 @@ $(CURRENT)/kafka-classes: $(wildcard java/Drive*.java) $(KAFKA)/apache_kafka.xml
 	javac -Xlint:all,-path,-classfile -Werror -cp '$(KAFKA)/*' -d $@ $(filter %.java,$^)
 	touch $@
 
-# After Kafka, which fetches the same plugin into the same folder.
+# This and the next come after Kafka, which fetches the same plugin into the same folder.
 $(CURRENT)/postgresql.jar: Makefile | $(KAFKA)/apache_kafka.xml
-	mvn --quiet --batch-mode -Dmaven.repo.local=$(ROOT)/build/maven \
-	    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
-	    -Dartifact=org.postgresql:postgresql:$(JDBC_VERSION) -DoutputDirectory=$(CURRENT)
+	$(MAVEN_DEPENDENCY):copy -Dartifact=org.postgresql:postgresql:$(JDBC_VERSION) -DoutputDirectory=$(CURRENT)
 	cp $(CURRENT)/postgresql-$(JDBC_VERSION).jar $@
+
+$(CURRENT)/amqp/amqp_client.xml: java/amqp_client.xml | $(KAFKA)/apache_kafka.xml
+	rm -rf $(@D)
+	$(MAVEN_DEPENDENCY):copy-dependencies --file=$< -DoutputDirectory=$(@D)
+	cp $< $@
+
+$(CURRENT)/amqp/AmqpPatterns.class: java/AmqpPatterns.java $(CURRENT)/amqp/amqp_client.xml
+	javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -Xlint:all,-path -Werror -cp '$(@D)/*' -d $(@D) $<
+
+$(ROOT)/build/rabbitmq/unpacked:
+	$(PYTHON) $(ROOT)/bench/rabbitmq.py
 
 $(CURRENT)/node_modules: node/package-lock.json
 	mkdir -p $(CURRENT)
