@@ -15,15 +15,20 @@ from serving import TIMEOUT_SECONDS, eventually
 from viewing import Client
 
 
+def new_mqtt_client(**more):
+    client = paho.Client(paho.CallbackAPIVersion.VERSION2, **more)
+    client.on_socket_open = lambda _client, _data, sock: sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return client
+
+
 class Device:
     """An MQTT 5 client that waits for each acknowledgement."""
 
     def __init__(self, server, *filters):
         self.inbox, self.acks = queue.Queue(), queue.Queue()
-        self.client = client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)
+        self.client = client = new_mqtt_client(protocol=paho.MQTTv5)
         client.on_message = lambda _client, _data, message: self.inbox.put(message)
         client.on_connect = client.on_subscribe = client.on_publish = lambda *args: self.acks.put(args[3])
-        client.on_socket_open = lambda _client, _data, sock: sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.connect("127.0.0.1", server.mqtt_port)
         client.loop_start()
         self.await_ack()

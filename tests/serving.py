@@ -1,8 +1,11 @@
 """Starts and stops `weir serve` on a free port of loopback, and talks to it through psycopg."""
 
+import contextlib
 import os
+import random
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -25,6 +28,14 @@ def eventually(probe, what="the condition"):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
     return result
+
+
+def lasting_port():
+    """A free one below those that the system hands out, so that no client is given it while the server is down."""
+    for port in random.sample(range(20_000, 30_000), 100):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 class Server:

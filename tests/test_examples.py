@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-NAMES = sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir())
+NAMES = sorted(path.parent.name for path in EXAMPLES.glob("*/job.sql"))
 
 # What each job's summary says, and its final rows.
 EXPECTED = {
@@ -99,4 +99,4 @@ def test_its_test_file(weir, example):
 
 def test_the_index_lists_every_example():
     index = (EXAMPLES / "README.md").read_text()
-    assert [name for name in NAMES if f"({name}/job.sql)" not in index] == []
+    assert [each.name for each in EXAMPLES.iterdir() if each.is_dir() and f"]({each.name}/" not in index] == []

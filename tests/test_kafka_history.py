@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import random
-import socket
 import threading
 import time
 from collections import Counter
@@ -18,7 +17,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from kafka_groups import committed
 from kafka_history import History, Write, anomalies
 from kafka_wire import Wire
-from serving import TIMEOUT_SECONDS, eventually
+from serving import TIMEOUT_SECONDS, eventually, lasting_port
 
 KILLS, SEED = int(os.environ.get("WEIR_KAFKA_KILLS", "3")), int(os.environ.get("WEIR_SEED", "1"))
 PARTITIONS = 3
@@ -27,14 +26,6 @@ INIT = f"""
     CREATE TABLE copies (writer STRING, n INT, part INT) WITH ('partitions' = '{PARTITIONS}');
     CREATE MATERIALIZED VIEW echoes AS SELECT writer, n, part FROM events;
 """
-
-
-def lasting_port():
-    """A free one below those that the system hands out, so that no client is given it while the server is down."""
-    for port in random.sample(range(20_000, 30_000), 100):
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise AssertionError("no port is free")
 
 
 def place_of(message):

@@ -199,8 +199,8 @@ def test_max_lag_makes_publishers_wait(site):
 
 def test_three_bare_readings_give_their_window_with_no_fourth(site):
     """Nothing is tuned, so it takes the usual 'idle-timeout'. The windows may part the readings."""
-    site("""CREATE TABLE readings (degrees DOUBLE, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival', WATERMARK FOR ts AS ts)
-            WITH ('subjects' = 'sensors/+/temp');
+    site("""CREATE TABLE readings (degrees DOUBLE, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
+            WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND) WITH ('subjects' = 'sensors/+/temp');
             CREATE MATERIALIZED VIEW averages AS SELECT window_end, COUNT(*) AS n, AVG(degrees) AS degrees
             FROM tumble(readings, ts, INTERVAL '1' SECOND) GROUP BY window_start, window_end""")
     for degrees in ("20", "21.5", "26"):

@@ -11,7 +11,7 @@
 #include "engine/jobs/lag.h"
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
-#include "engine/messaging/crossing.h"
+#include "engine/messaging/publisher.h"
 #include "engine/statements/system_tables.h"
 #include "engine/times/indexer.h"
 #include "engine/topics.h"
@@ -62,7 +62,8 @@ static bool load(Database *database, Error *err) {
     const char *snapshots =
         arena_printf(&database->arena, "%s/%s", database->config.folder, data_folder_kind.jobs).data;
     if (!find_files(database, err) || !make_folders(disk_system(), snapshots, err) || !catalog_load(database, err) ||
-        !own_lists_open(database, err) || !topics_open(database, err))
+        !own_lists_open(database, err) || !topics_open(database, err) ||
+        !publishers_check_stored(database->hub.log, err))
         return false;
     database->last_insert = log_committed(database->hub.log);
     runners_remove_orphans(database);

@@ -3,6 +3,7 @@
 
 #include "engine/catalog/amendment.h"
 #include "engine/log_store.h"
+#include "engine/messaging/publisher.h"
 #include "job/keeper.h"
 #include "state/snapshot.h"
 
@@ -57,6 +58,7 @@ static void check_catalog(void *context, Log *log) {
     check->knows_jobs = catalog_load(&database, &fault);
     if (!check->knows_jobs) pass_fault(check, &fault);
     if (!broker_check(log, &fault)) pass_fault(check, &fault);
+    if (!publishers_check_stored(log, &fault)) pass_fault(check, &fault);
     EACH_OBJECT(object, &database.directory) {
         if (kind_has_job(object->definition.kind)) check_job(check, log, &object->definition);
     }

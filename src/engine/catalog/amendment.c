@@ -17,7 +17,7 @@
 #include "engine/folder.h"
 #include "engine/jobs/lag.h"
 #include "engine/jobs/runner.h"
-#include "engine/messaging/outlet.h"
+#include "engine/messaging/publisher.h"
 #include "engine/times/indexer.h"
 #include "engine/times/time_index.h"
 
@@ -75,7 +75,7 @@ void amendment_drop(Amendment *amendment, const Object *object) {
     amendment_set(amendment, object_value_name(arena, definition->id), (Str){0});
     if (definition->owns_topic || is_view) amendment_drop_topic(amendment, definition->name);
     if (is_view) amendment_drop_topic(amendment, changes_topic_name(arena, definition->id));
-    if (object->feed) outlet_erase(amendment, definition->id);
+    if (object->feed) publisher_erase(amendment, definition->id);
     BUF_PUSH(&amendment->drops, uint64_t, definition->id);
 }
 

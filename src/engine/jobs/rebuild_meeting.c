@@ -2,7 +2,7 @@
  */
 #include "engine/jobs/rebuild_parts.h"
 #include "engine/jobs/starts.h"
-#include "engine/messaging/outlet.h"
+#include "engine/messaging/publisher.h"
 
 enum {
     CLOSE_ENOUGH_RECORDS = 10000,
@@ -60,7 +60,7 @@ static bool put_off_meeting(Rebuild *self, Runner *old) {
 /* The old rows must go out as the old definition says, and could not be read by another shape. */
 static bool awaits_publishing(Rebuild *self) {
     const Object *view = view_of(self);
-    if (self->only_proposes || !object_outlet(view) || outlet_is_current(object_outlet(view))) return false;
+    if (self->only_proposes || !object_publisher(view) || publisher_is_current(object_publisher(view))) return false;
     Arena scratch = {0};
     CrossingSpec spec = crossing_spec_of(&scratch, &self->definition);
     bool is_same =

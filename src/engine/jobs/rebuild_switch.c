@@ -2,7 +2,7 @@
 #include "engine/catalog/stored_table.h"
 #include "engine/jobs/rebuild_parts.h"
 #include "engine/messaging/crossing_check.h"
-#include "engine/messaging/outlet.h"
+#include "engine/messaging/publisher.h"
 
 static bool stage_corrections(Rebuild *self, bool follows) {
     Runner *shadow = self->shadow;
@@ -80,7 +80,7 @@ static bool prepare_switch(Rebuild *self, const Object *view) {
         BUF_PUSH(&self->stale, Definition, reader->definition);
         BUF_LAST(&self->stale, Definition)->stale = true;
     }
-    outlet_note_start(amendment, view, definition);
+    publisher_note_start(amendment, view, definition);
     view_set_topics(amendment, definition, &self->options, self->shape->rows.keyed);
     amendment_audit(amendment, &self->who, self->was_asked_for ? "REPLACE MATERIALIZED VIEW" : "REBUILD",
                     definition->name, definition->sql);

@@ -1,11 +1,11 @@
-/* crossing.c: reads the options, and keeps the router's inlets and the outlets in step with the catalog. */
+/* crossing.c: reads the options, and keeps the router's inlets and the publishers in step with the catalog. */
 #include "engine/messaging/crossing.h"
 
 #include "broker/router/inlet.h"
 #include "broker/router/subject.h"
 #include "connector/topic.h"
 #include "engine/catalog/outside.h"
-#include "engine/messaging/outlet.h"
+#include "engine/messaging/publisher.h"
 #include "sql/parser.h"
 
 enum { MOST_FILTERS = 1000 };
@@ -84,7 +84,7 @@ void crossing_leave(Database *database, Object *object, bool is_dropped) {
     Crossing *self = object->crossing;
     if (!self) return;
     if (self->spec.filter_count) router_set_inlet(database->broker.router, object->feed->topic, NULL, 0);
-    outlet_close(self->outlet, is_dropped);
+    publisher_close(self->publisher, is_dropped);
     free_crossing(self);
     object->crossing = NULL;
 }
@@ -96,12 +96,12 @@ void crossing_follow(Database *database, Object *object) {
     self->spec = crossing_spec_of(&self->arena, &object->definition);
     if (self->spec.filter_count || (old && old->spec.filter_count))
         router_set_inlet(database->broker.router, object->feed->topic, self->spec.filters, self->spec.filter_count);
-    self->outlet = object_outlet(object);
+    self->publisher = object_publisher(object);
     if (self->spec.subject.count) {
-        if (!self->outlet) self->outlet = outlet_open(database, object);
-        outlet_follow(self->outlet, object, &self->spec);
+        if (!self->publisher) self->publisher = publisher_open(database, object);
+        publisher_follow(self->publisher, object, &self->spec);
     } else {
-        outlet_close(self->outlet, false);
+        publisher_close(self->publisher, false);
     }
     free_crossing(old);
     object->crossing = self->spec.filter_count || self->spec.subject.count ? self : NULL;

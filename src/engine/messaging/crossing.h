@@ -16,17 +16,17 @@ bool crossing_spec_read(Arena *arena, const Settings *settings, CrossingSpec *ou
 CrossingSpec crossing_spec_of(Arena *arena, const Definition *definition); /* which has been checked */
 bool crossing_specs_publish_alike(const CrossingSpec *a, const CrossingSpec *b);
 
-typedef struct Outlet Outlet;
+typedef struct Publisher Publisher;
 
 /* An object has one while it has either option. */
 struct Crossing {
     Arena arena;
     CrossingSpec spec;
-    Outlet *outlet; /* NULL unless it publishes */
+    Publisher *publisher; /* NULL unless it publishes */
 };
 
-static inline Outlet *object_outlet(const Object *object) {
-    return object && object->crossing ? object->crossing->outlet : NULL;
+static inline Publisher *object_publisher(const Object *object) {
+    return object && object->crossing ? object->crossing->publisher : NULL;
 }
 
 void crossing_follow(Database *database, Object *object); /* it has been loaded, made or changed */

@@ -120,7 +120,7 @@ bool crossing_closes_no_circle(const Database *database, const Definition *defin
     BUF_PUSH(&stops, Stop, {definition, plan, &spec});
     EACH_OBJECT(object, &database->directory) {
         if (object->definition.id == definition->id) continue;
-        any_publishes |= object_outlet(object) != NULL;
+        any_publishes |= object_publisher(object) != NULL;
         BUF_PUSH(&stops, Stop,
                  {&object->definition, object->runner ? object->runner->plan : NULL,
                   object->crossing ? &object->crossing->spec : NULL});

@@ -1,15 +1,17 @@
-/* outlet.c: its place is the later of two of the log's values, or the start of the topic if there is neither.
+/* publisher.c: its place is the later of two of the log's values, or the start of the topic if there is neither.
  *
- *     outlet/ID/start   where 'publish' was last added, which the catalog's commit says
- *     outlet/ID/next    how far it has got, which the router's commit says
+ *     publisher/ID/start   where 'publish' was last added, which the catalog's commit says
+ *     publisher/ID/next    how far it has got, which the router's commit says
  *     each              version = 1  count  offset...           one for each partition */
-#include "engine/messaging/outlet.h"
+#include "engine/messaging/publisher.h"
 
 #include <inttypes.h>
 
 #include "broker/router/inlet.h"
 #include "engine/messaging/outgoing.h"
 #include "log/holds.h"
+
+#define PREFIX "publisher/"
 
 enum {
     VERSION = 1,
@@ -21,7 +23,7 @@ enum {
 /* The operator is told of each once. */
 typedef enum { TROUBLE_READING = 1, TROUBLE_RECORD = 2, TROUBLE_RETAINING = 4, TROUBLE_QUEUE = 8 } Trouble;
 
-struct Outlet {
+struct Publisher {
     Database *database;
     Waiter waiter;
     RouterClient client;
@@ -42,10 +44,10 @@ struct Outlet {
     unsigned troubles;
 };
 
-static Hub *hub_of(const Outlet *self) { return &self->database->hub; }
+static Hub *hub_of(const Publisher *self) { return &self->database->hub; }
 
 static Str value_name(Arena *arena, uint64_t object, const char *last) {
-    return arena_printf(arena, "outlet/%" PRIu64 "/%s", object, last);
+    return arena_printf(arena, PREFIX "%" PRIu64 "/%s", object, last);
 }
 
 static void put_place(Buf *out, const Positions *place) {
@@ -68,9 +70,23 @@ static bool raise_to_stored(Positions *place, const Log *log, Str name) {
     return has_moved;
 }
 
-void outlet_note_start(Amendment *amendment, const Object *old, const Definition *definition) {
+bool publishers_check_stored(const Log *log, Error *err) {
+    for (Str name = STR(PREFIX), stored;
+         log_value_after(log, name, &name, &stored) && str_starts_with(name, STR(PREFIX));) {
+        ByteReader in = {stored};
+        if (read_varint(&in) != VERSION) in.failed = true;
+        for (size_t left = read_item_count(&in); left; left--)
+            if (read_varint(&in) > INT64_MAX) in.failed = true;
+        if (!read_all(&in))
+            return error_set(err, ERR_DAMAGED, "the value \"%s\" makes no sense, or is of a later weir",
+                             excerpt(name).text);
+    }
+    return true;
+}
+
+void publisher_note_start(Amendment *amendment, const Object *old, const Definition *definition) {
     Arena *arena = &amendment->arena;
-    if (object_outlet(old) || !crossing_spec_of(arena, definition).subject.count) return;
+    if (object_publisher(old) || !crossing_spec_of(arena, definition).subject.count) return;
     Hub *hub = &amendment->database->hub;
     hub_lock(hub);
     const Topic *topic = old ? old->feed->topic : log_topic(hub->log, definition->name);
@@ -84,19 +100,19 @@ void outlet_note_start(Amendment *amendment, const Object *old, const Definition
     amendment_set(amendment, value_name(arena, definition->id, "start"), buf_str(&stored));
 }
 
-void outlet_erase(Amendment *amendment, uint64_t object) {
+void publisher_erase(Amendment *amendment, uint64_t object) {
     amendment_set(amendment, value_name(&amendment->arena, object, "start"), (Str){0});
     amendment_set(amendment, value_name(&amendment->arena, object, "next"), (Str){0});
 }
 
-static void report(Outlet *self, Trouble trouble, const char *what, const char *why) {
+static void report(Publisher *self, Trouble trouble, const char *what, const char *why) {
     if (!(self->troubles & trouble))
         database_report(self->database, "\"%s\" %s: %s", excerpt(self->feed->name).text, what, why);
     self->troubles |= trouble;
 }
 
 /* The next partition in turn that has more, with the lock. */
-static bool find_unread(const Outlet *self, uint32_t *partition, int64_t *until) {
+static bool find_unread(const Publisher *self, uint32_t *partition, int64_t *until) {
     uint32_t count = self->feed->dropped ? 0 : self->feed->partition_count;
     for (uint32_t i = 1; i <= count; i++) {
         *partition = (self->partition + i) % count;
@@ -106,24 +122,24 @@ static bool find_unread(const Outlet *self, uint32_t *partition, int64_t *until)
     return false;
 }
 
-static bool has_more(const Outlet *self) {
+static bool has_more(const Publisher *self) {
     return self->given < self->read.count || find_unread(self, &(uint32_t){0}, &(int64_t){0});
 }
 
-static void move_to(Outlet *self, int64_t offset) {
+static void move_to(Publisher *self, int64_t offset) {
     int64_t *next = &self->next.offsets[self->partition];
     self->unkept += MAX(offset - *next, 0);
     *next = MAX(*next, offset);
 }
 
-static void close_reader(Outlet *self) {
+static void close_reader(Publisher *self) {
     outgoing_close(self->reader);
     self->reader = NULL;
     self->read = (Outgoings){0};
     self->given = 0;
 }
 
-static bool read_from(Outlet *self, int64_t from, int64_t until, Error *err) {
+static bool read_from(Publisher *self, int64_t from, int64_t until, Error *err) {
     const Object *object = directory_find_id(&self->database->directory, self->object);
     if (!self->reader) self->reader = outgoing_open(self->database, object, &self->spec->subject, err);
     self->given = 0;
@@ -136,7 +152,7 @@ static bool read_from(Outlet *self, int64_t from, int64_t until, Error *err) {
 }
 
 /* False if it has failed, and will try again in a while. */
-static bool read_on(Outlet *self) {
+static bool read_on(Publisher *self) {
     Hub *hub = hub_of(self);
     int64_t until;
     uint32_t partition, count = self->feed->partition_count;
@@ -168,7 +184,7 @@ static bool read_on(Outlet *self) {
 }
 
 /* To wait for what no message could get past would hold up every later row for ever. */
-static void publish(Outlet *self, Message message) {
+static void publish(Publisher *self, Message message) {
     Routed routed = {0};
     Error err;
     message.exchange = TOPIC_EXCHANGE;
@@ -186,7 +202,7 @@ static void publish(Outlet *self, Message message) {
     if (routed.refused) report(self, TROUBLE_QUEUE, "publishes rows that a queue refuses", "it is full");
 }
 
-static void keep_place(Outlet *self) {
+static void keep_place(Publisher *self) {
     Buf stored = {0};
     put_place(&stored, &self->next);
     router_keep(self->client.router, self->next_name, buf_str(&stored));
@@ -196,7 +212,7 @@ static void keep_place(Outlet *self) {
 }
 
 /* False if it must wait, until it is woken. */
-static bool take_turn(Outlet *self) {
+static bool take_turn(Publisher *self) {
     if (!router_has_room(&self->client) || (self->given == self->read.count && !read_on(self))) return false;
     size_t first = self->given;
     for (bool goes_on = true; goes_on && self->given < self->read.count;) {
@@ -211,7 +227,7 @@ static bool take_turn(Outlet *self) {
 
 /* Retention follows the place that is committed, since a kill could take back any later one. */
 static void act(Waiter *waiter) {
-    Outlet *self = OWNER_OF(waiter, Outlet, waiter);
+    Publisher *self = OWNER_OF(waiter, Publisher, waiter);
     Hub *hub = hub_of(self);
     bool goes_on = take_turn(self);
     router_is_done(&self->client, self->receipt);
@@ -222,18 +238,18 @@ static void act(Waiter *waiter) {
 }
 
 static void wake(RouterClient *client) {
-    Outlet *self = OWNER_OF(client, Outlet, client);
+    Publisher *self = OWNER_OF(client, Publisher, client);
     hub_lock(hub_of(self));
     hub_alert(hub_of(self), &self->waiter);
     hub_unlock(hub_of(self));
 }
 
-bool outlet_is_current(Outlet *self) { return !has_more(self) && router_is_done(&self->client, self->receipt); }
+bool publisher_is_current(Publisher *self) { return !has_more(self) && router_is_done(&self->client, self->receipt); }
 
-Outlet *outlet_open(Database *database, const Object *object) {
-    Outlet *self = mem_alloc(sizeof *self);
+Publisher *publisher_open(Database *database, const Object *object) {
+    Publisher *self = mem_alloc(sizeof *self);
     Feed *feed = feed_hold(object->feed);
-    *self = (Outlet){database, {act}, {.wake = wake}, {.snug = true}, feed, object->definition.id};
+    *self = (Publisher){database, {act}, {.wake = wake}, {.snug = true}, feed, object->definition.id};
     self->start_name = value_name(&self->arena, self->object, "start");
     self->next_name = value_name(&self->arena, self->object, "next");
     self->origin = inlet_origin(&self->arena, feed->name);
@@ -253,7 +269,7 @@ Outlet *outlet_open(Database *database, const Object *object) {
 
 /* What it has read and not yet published is read again. A view's changes of an earlier shape have been published,
  * since its replacement waited for that. */
-void outlet_follow(Outlet *self, const Object *object, const CrossingSpec *spec) {
+void publisher_follow(Publisher *self, const Object *object, const CrossingSpec *spec) {
     close_reader(self);
     self->spec = spec;
     positions_widen(&self->next, 1);
@@ -262,7 +278,7 @@ void outlet_follow(Outlet *self, const Object *object, const CrossingSpec *spec)
     wake(&self->client);
 }
 
-void outlet_close(Outlet *self, bool is_dropped) {
+void publisher_close(Publisher *self, bool is_dropped) {
     if (!self) return;
     if (is_dropped)
         router_keep(self->client.router, self->next_name, (Str){0}); /* the open batch may have a later one */
