@@ -2,6 +2,7 @@
 
 import pytest
 
+import amqp_wire
 from mqtt_wire import (
     NO_LOCAL,
     NO_RETAINED,
@@ -92,6 +93,18 @@ def test_properties_arrive_as_they_were_sent(shared_server, mqtt, top):
     assert old.receive().text == "body"
     old.publish(top, "bare")
     assert new.receive().properties == {}
+
+
+def test_what_mqtt_cannot_carry_is_spelt_out_or_left_out(shared_server, mqtt):
+    reader = mqtt(shared_server)
+    reader.subscribe("amqp/#")
+    headers = {"n": 7, "list": [True, "a"], "bytes": b"\xff", "nul": "a\0", "long": "x" * 65536, "text": "ü"}
+    sent = {"headers": headers, "reply_to": "a queue", "correlation_id": "c", "delivery_mode": 2}
+    with amqp_wire.Client(shared_server) as sender:
+        sender.publish("amqp.v1/2.#", b"body", exchange="amq.topic", **sent)
+        got = reader.receive()
+    assert (got.topic, got.qos, got.text) == ("amqp/v1.2/%23", 1, "body")
+    assert got.properties == {"correlation_data": b"c", "users": [("n", "7"), ("list", '[true,"a"]'), ("text", "ü")]}
 
 
 def test_overlapping_subscriptions_give_one_copy_with_every_identifier(shared_server, mqtt, top):
