@@ -145,8 +145,8 @@ def check_queues(site, stored):
     total, worker = sum(map(len, stored.values())), site.worker()
     echoes = [(each.routing_key, int(body)) for each, _, body in worker.take("echoes", total)]
     assert {name: [n for key, n in echoes if key == f"echoes.{name}"] for name in stored} == stored
-    counted = "SELECT COALESCE(SUM(n), 0) + (SELECT COUNT(*) FROM weir.late_rows) FROM windows"
-    eventually(lambda: site.one(counted) == total, "the last window")
+    eventually(lambda: site.one("SELECT SUM(n) FROM windows") == total or site("SELECT * FROM weir.late_rows"))
+    assert site("SELECT * FROM weir.late_rows") == []
     windows = site.bag("SELECT sensor, n FROM windows")
     alerts = [body for *_, body in worker.take("alerts", windows.total())]
     assert worker.depth("echoes") == worker.depth("alerts") == 0
@@ -179,5 +179,4 @@ def test_nothing_acknowledged_is_lost_and_each_row_crosses_once(serve):
         alerts = check_queues(site, stored)
         listener.run_until(lambda: heard[-1:] == alerts[-1:])
         assert heard == alerts
-        late = site.one("SELECT COUNT(*) FROM weir.late_rows")
-    print(f"{KILLS} kills, {sent} sent, {sum(map(len, stored.values()))} stored, {late} late, {len(alerts)} alerts")
+    print(f"{KILLS} kills, {sent} sent, {sum(map(len, stored.values()))} stored, {len(alerts)} alerts")

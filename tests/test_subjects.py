@@ -1,12 +1,14 @@
 """'subjects': a table stores the messages that match, and SQL and Kafka clients read them."""
 
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from kafka_data import Topic
+from kafka_transactions import Transactor
 from records import NOON, Records, record
 from serving import TIMEOUT_SECONDS, eventually
 from viewing import Client
@@ -208,6 +210,23 @@ def test_three_bare_readings_give_their_window_with_no_fourth(site):
         subprocess.run([*command, "-m", degrees], check=True, timeout=TIMEOUT_SECONDS)
     eventually(lambda: site.one("SELECT SUM(n) FROM averages") == 3)
     assert site.one("SELECT SUM(n * degrees) / 3 FROM averages") == pytest.approx(22.5)
+
+
+def test_the_clock_does_not_pass_a_reading_that_waits_to_be_read(site):
+    """An open transaction keeps the second from the job until long after its window."""
+    site("""CREATE TABLE t (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
+            WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND) WITH ('subjects' = 'in', 'idle-timeout' = '1 ms');
+            CREATE MATERIALIZED VIEW sums AS SELECT window_end, SUM(n) AS n
+            FROM tumble(t, ts, INTERVAL '0.01' SECOND) GROUP BY window_start, window_end""")
+    device = site.device()
+    device.send("in", "1")
+    site.awaits("SELECT n FROM sums", [(1,)])
+    transaction = Transactor(site.server).write(Topic(site.server, "t"), 10)
+    device.send("in", "100")
+    time.sleep(0.03)
+    transaction.commit()
+    eventually(lambda: site.one("SELECT SUM(n) FROM sums") == 111 or site("SELECT * FROM weir.late_rows"))
+    assert site.one("SELECT SUM(n) FROM sums") == 111
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ static bool has_idle_waiting(Reader *reader) {
 }
 
 static bool advances(const Reader *reader) {
-    return reader->policy.idle_advance && reader_awaits(reader) && reader->lead != TIME_BEGINNING;
+    return reader->policy.idle_advance && reader_awaits(reader) && reader->lead != TIME_BEGINNING &&
+           !reader_has_unread_time(reader);
 }
 
 static Timestamp idle_watermark(const Intake *intake, const Reader *idle, bool *on_clock) {
@@ -53,8 +54,9 @@ static Timestamp idle_watermark(const Intake *intake, const Reader *idle, bool *
         Timestamp own = active_watermark(reader);
         active = MIN(active, own);
         if (reader != idle && reader->lead >= TIMESTAMP_MAX) continue; /* a view whose job has ended */
-        furthest = MAX(furthest, reader->lead + (advances(reader) ? intake->runtime->now - reader->heard : 0));
-        advancing |= advances(reader);
+        bool moves = advances(reader);
+        furthest = MAX(furthest, reader->lead + (moves ? intake->runtime->now - reader->heard : 0));
+        advancing |= moves;
     }
     *on_clock = advancing && active == TIME_END;
     return active == TIME_END ? furthest : MAX(active, idle->lead);

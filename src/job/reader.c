@@ -32,6 +32,16 @@ static bool is_arrival(const PlanSource *plan, const Expr *time) {
     return kind == METADATA_ARRIVAL || (kind == METADATA_TIMESTAMP && !plan->table->home);
 }
 
+bool reader_has_unread_time(const Reader *reader) {
+    const Source *source = reader->source;
+    if (!source->type->is_silent || !reader->plan->table->home || reader->plan->table->view ||
+        !is_arrival(reader->plan, reader->plan->event_time))
+        return false;
+    for (size_t i = 0; i < reader->partition_count; i++)
+        if (!source->type->is_silent(source, i)) return true;
+    return false;
+}
+
 /* No time zone is more than 14 hours ahead of UTC. */
 static int64_t usual_max_future(const Type *time) {
     return time->kind == TYPE_TIMESTAMP_LTZ ? 5 * MICROS_PER_MINUTE : 15 * MICROS_PER_HOUR;

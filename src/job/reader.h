@@ -77,3 +77,5 @@ void reader_set_aside(Reader *reader, size_t partition); /* it had nothing */
 size_t reader_clear_dry(Reader *reader); /* returns how many `dry` had; the caller sets aside again those that stay */
 Timestamp reader_idle_at(const Reader *reader, size_t partition);
 int64_t reader_declared_delay(const Reader *reader); /* -1 unless the watermark is a time less a constant */
+/* Its event time is when records were stored, and it has yet to read some, which the clock must not make late. */
+bool reader_has_unread_time(const Reader *reader);
