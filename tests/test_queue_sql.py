@@ -1,7 +1,9 @@
 """Queues, exchanges and bindings in SQL, and the system tables of messaging, beside real AMQP and MQTT clients."""
 
 import contextlib
+import itertools
 import json
+import signal
 
 import paho.mqtt.client as mqtt
 import pika
@@ -176,6 +178,29 @@ def test_a_script_runs_each_statement_once(serve):
     server.args[0].write_text(script.replace("gone", "Gone"))
     server.start()
     assert server.sql("SELECT name, ready FROM weir.queues ORDER BY name") == [("Gone", 0), ("later", 0), ("q", 1)]
+
+
+def test_a_script_that_is_killed_at_any_write_goes_on(serve, fault, tmp_path):
+    """None of its statements could run twice."""
+    server = serve(init="")
+    server.stop()
+    server.args[0].write_text("CREATE QUEUE a; CREATE QUEUE b; DROP QUEUE a")
+    for at in itertools.count(1):
+        server.data_dir = tmp_path / f"killed{at}"
+        server.env = fault("kill", "write */journal*", at)
+        try:
+            server.start()
+        except AssertionError:
+            assert server.process.returncode == -signal.SIGKILL
+        else:
+            break
+        server.env = {}
+        server.start()
+        assert server.sql("SELECT name FROM weir.queues") == [("b",)]
+        assert server.sql("SELECT COUNT(DISTINCT statement) FROM weir.audit") == [(3,)]
+        server.kill()
+    server.kill()
+    assert at > 3
 
 
 def test_subscriptions_consumers_and_clients(server):

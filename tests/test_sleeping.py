@@ -1,5 +1,6 @@
 """A small job that has had no input for a while is closed, and must carry on as if it never had been."""
 
+import psycopg
 import pytest
 
 from serving import eventually
@@ -73,3 +74,31 @@ def test_it_comes_back_after_a_kill(server, woken):
         (at(0), "a", 1 + 4 * woken),
         (at(0), "b", 2),
     ]
+
+
+def test_it_is_described_and_guarded_as_when_awake(server):
+    db = Client(server)
+    db(f"""{SALES} WITH ('idle-timeout' = '50 ms');
+           CREATE TABLE copies (amount INT) WITH ('publish' = 'copies'); INSERT INTO copies SELECT amount FROM sales;
+           CREATE MACRO doubled(n) AS 2 * n;
+           CREATE MATERIALIZED VIEW minutes AS {MINUTES};
+           CREATE MATERIALIZED VIEW above AS SELECT doubled(SUM(total)) FROM minutes""")
+    questions = [
+        "SELECT job, id, consumer, operator FROM weir.operators ORDER BY 1, 2",
+        "SELECT job, source, source_partition FROM weir.watermarks ORDER BY 1",
+        "SELECT name, state, lag FROM weir.jobs ORDER BY 1",
+    ]
+    db("SELECT * FROM above")
+    awake = [db(each) for each in questions]
+    assert all(awake)
+    feed_and_let_sleep(server, db)
+    assert [db(each) for each in questions] == awake
+    assert "watermark" in str(db("EXPLAIN ROW sales OFFSET 0 IN minutes"))
+    with pytest.raises(psycopg.Error, match="reads it"):
+        db("ALTER TABLE sales DROP COLUMN amount")
+    with pytest.raises(psycopg.Error, match="would feed itself"):
+        db("ALTER TABLE sales SET ('subjects' = 'copies')")
+    db("ALTER TABLE sales ADD COLUMN coupon STRING; CREATE OR REPLACE MACRO doubled(n) AS 0")
+    db("INSERT INTO sales (shop, amount, ts) VALUES ('a', 4, TIMESTAMP '2026-03-02 09:00:00')")
+    assert db("SELECT * FROM above") == [(6,)]
+    assert [db(each) for each in questions] == awake

@@ -100,7 +100,8 @@ static bool make_private(const char *folder, Error *err) {
 
 Database *database_open(const DatabaseConfig *config, Error *err) {
     Database *database = mem_zalloc(sizeof *database);
-    *database = (Database){.config = *config, .sweeper = {start_sweep}, .sweeping = {sweep}};
+    *database =
+        (Database){.config = *config, .waker = {runners_wake_next}, .sweeper = {start_sweep}, .sweeping = {sweep}};
     const char *folder = database->config.folder = arena_str(&database->arena, str_of(config->folder)).data;
     if (!folder_may_be_used(&database->arena, disk_system(), folder, &data_folder_kind, err) ||
         !make_private(folder, err)) {

@@ -39,6 +39,8 @@ struct Database {
     Rebuild *rebuild;                  /* one at a time is under way */
     bool switching;                    /* it is committing its change, and no other may be made */
     Waiter rebuilder;                  /* starts the next that is owed */
+    Buf waking;                        /* Runner *: sleepers that wait to be planned again */
+    Waiter waker;                      /* plans the first of those */
     Waiter sweeper;
     Task sweeping;
     bool sweeps;   /* under the lock: one of those two is pending */

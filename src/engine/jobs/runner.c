@@ -1,6 +1,7 @@
 /* runner.c: a runner's life: planned from its definition, given turns, and at last stopped or replaced. */
 #include "engine/jobs/runner.h"
 
+#include "engine/jobs/outline.h"
 #include "engine/statements/session_settings.h"
 #include "plan/node.h"
 
@@ -76,6 +77,7 @@ static void free_runner(Runner *runner) {
     buf_free(&runner->watched);
     free(runner->failure);
     binding_free(runner->binding);
+    arena_free(&runner->fixtures);
     free(runner);
 }
 
@@ -121,6 +123,83 @@ static void retry_if_due(Runner *runner) {
         runner->leaving = true;
 }
 
+static const Plan *plan_definition(const Runner *runner, Binding *binding, Error *err) {
+    const Definition *definition = &runner->definition;
+    if (!binding_parse(binding, definition->sql, err)) return NULL;
+    const Plan *plan = runner->view ? binding_plan_view(binding, err) : binding_plan(binding, err);
+    if (!plan || (plan->source_count == definition->start_count &&
+                  (!runner->view || str_equal(shape_encode(&binding->arena, plan), definition->shape))))
+        return plan;
+    error_set(err, ERR_CHANGED, "the job's plan is not the one that it was made with");
+    return NULL;
+}
+
+static void replace_plan(Runner *runner, Binding *binding, const Plan *plan) {
+    Binding *old = runner->binding;
+    hub_lock(hub_of(runner));
+    EACH_TAP(tap, &runner->host.taps) tap->plan = plan_counterpart(runner->plan, tap->plan, plan);
+    summary_move(&runner->summary, runner->plan, plan);
+    runner->binding = binding;
+    runner->plan = plan;
+    database_note_garbage(runner->database);
+    hub_unlock(hub_of(runner));
+    binding_free(old);
+}
+
+static void drop_plan(Runner *runner) {
+    if (plan_is_outline(runner->plan) || !plan_can_be_made_again(runner->binding)) return;
+    Binding *binding = binding_outline(runner->binding);
+    replace_plan(runner, binding, plan_outline(binding, runner->plan));
+}
+
+static void give_task(Runner *runner) {
+    Hub *hub = hub_of(runner);
+    hub_lock(hub);
+    Crew *crew = (runner->task.run == remove_state || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
+    hub_unlock(hub);
+    crew_give(crew, &runner->task);
+}
+
+static void wake(Runner *runner) {
+    Error err;
+    Binding *binding = binding_new_frozen(runner->database, &runner->definition);
+    const Plan *plan = plan_definition(runner, binding, &err);
+    if (plan) {
+        replace_plan(runner, binding, plan);
+        give_task(runner);
+        return;
+    }
+    binding_free(binding);
+    hub_lock(hub_of(runner));
+    runner->busy = runner->asleep = false;
+    runner_fail(runner, &err);
+    hub_alert(hub_of(runner), &runner->waiter);
+    hub_unlock(hub_of(runner));
+}
+
+static void call_waker(Database *database) {
+    hub_lock(&database->hub);
+    hub_alert(&database->hub, &database->waker);
+    hub_unlock(&database->hub);
+}
+
+/* One row may wake hundreds. Each goes behind the loop's other work, such as acknowledging that row. */
+void runners_wake_next(Waiter *waker) {
+    Database *database = OWNER_OF(waker, Database, waker);
+    Runner *runner = BUF_ITEMS(&database->waking, Runner *)[0];
+    buf_cut(&database->waking, 0, sizeof(Runner *));
+    if (database->waking.len)
+        call_waker(database);
+    else
+        buf_free(&database->waking);
+    wake(runner);
+}
+
+static void await_plan(Runner *runner) {
+    BUF_PUSH(&runner->database->waking, Runner *, runner);
+    call_waker(runner->database);
+}
+
 static void restart(Database *database, Object *object);
 
 static void act(Waiter *waiter) {
@@ -135,10 +214,10 @@ static void act(Waiter *waiter) {
     retry_if_due(runner);
     bool turns = needs_turn(runner), is_short = turns && runner_turn_is_short(runner);
     bool removes = !turns && runner->discarded, is_over = !turns && !removes && runner->leaving;
+    bool sleeps = runner->asleep && !turns && !runner->leaving;
     runner->busy = turns || removes;
     hub_expect_commit(hub, &runner->expected, turns && !is_short && runner_turn_seems_short(runner));
     runner->task.run = removes ? remove_state : take_turn;
-    Crew *crew = (removes || runner_is_behind(runner) ? &hub->background : &hub->live)->crew;
     if (!runner->busy && !runner_is_halted(runner) && runner->aimed && !runner->holding)
         hub_alert_at(hub, waiter, runner->due);
     if (!runner->busy && runner->holding) database_alert_observers(runner->database);
@@ -151,25 +230,23 @@ static void act(Waiter *waiter) {
         free_runner(runner);
     else if (is_short)
         runner_take_turn(runner, true);
+    else if (sleeps)
+        drop_plan(runner);
+    else if (turns && plan_is_outline(runner->plan))
+        await_plan(runner);
     else if (turns || removes)
-        crew_give(crew, &runner->task);
+        give_task(runner);
 }
 
 static void add_output(Runner *runner, Feed *feed) {
     for (size_t i = 0; i < runner->output_count; i++)
         if (runner->outputs[i] == feed) return;
-    ARENA_PUSH(&runner->binding->arena, runner->outputs, runner->output_count, feed);
+    ARENA_PUSH(&runner->fixtures, runner->outputs, runner->output_count, feed);
 }
 
 static bool make_plan(Runner *runner, Error *err) {
-    Binding *binding = runner->binding;
-    const Definition *definition = &runner->definition;
-    if (!binding_parse(binding, definition->sql, err)) return false;
-    const Plan *plan = runner->view ? binding_plan_view(binding, err) : binding_plan(binding, err);
+    const Plan *plan = plan_definition(runner, runner->binding, err);
     if (!plan) return false;
-    if (plan->source_count != definition->start_count ||
-        (runner->view && !str_equal(shape_encode(&binding->arena, plan), definition->shape)))
-        return error_set(err, ERR_CHANGED, "the job's plan is not the one that it was made with");
     runner->plan = plan;
     runner->forgets = runner->view && runner->shape->rows.keyed && node_forgets(plan->root);
     runner->is_contained = true;
@@ -183,7 +260,7 @@ static bool make_plan(Runner *runner, Error *err) {
 
 /* With the lock. */
 static void connect_inputs(Runner *runner) {
-    runner->host = host_new(taps_new(&runner->binding->arena, runner->plan));
+    runner->host = host_new(taps_new(&runner->fixtures, runner->plan));
     Tap *tap = runner->host.taps.items;
     for (size_t i = 0; i < runner->plan->source_count; i++) {
         if (!runner->plan->sources[i]->table->home) continue;
@@ -201,13 +278,11 @@ static void connect_inputs(Runner *runner) {
 Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow) {
     Hub *hub = &database->hub;
     Runner *runner = mem_zalloc(sizeof *runner);
-    Arena scratch = {0};
+    Arena *arena = &runner->fixtures;
     Error err;
-    definition_decode(&scratch, stored, &runner->definition, &err);
-    runner->binding = binding_new_frozen(database, &runner->definition);
-    arena_free(&scratch);
-    Arena *arena = &runner->binding->arena;
+    arena->snug = true;
     definition_decode(arena, arena_str(arena, stored), &runner->definition, &err);
+    runner->binding = binding_new_frozen(database, &runner->definition);
     runner->database = database;
     runner->waiter.act = act;
     runner->arena.snug = true;

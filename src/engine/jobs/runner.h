@@ -15,7 +15,9 @@ struct Runner {
 
     /* Set when it is made. */
     Definition definition;
-    Binding *binding; /* whose arena has these too */
+    Arena fixtures; /* of its definition, its taps and its lists */
+    /* Between turns the loop's thread may change these two, with the lock: a sleeper has only their outline. */
+    Binding *binding;
     const Plan *plan; /* NULL if it could not be planned */
     Feed *view;       /* NULL for an INSERT */
     Shape *shape;
@@ -81,6 +83,7 @@ void runner_follow(Database *database,
 Runner *runner_new(Database *database, Str stored, Feed *view, bool shadow);
 void runner_discard(Runner *runner, uint64_t commit); /* stops it, and removes its state once that is synced; or NULL */
 void runner_leave(Runner *runner);                    /* stops it, and keeps its state; or NULL */
+void runners_wake_next(Waiter *waker);                /* the database's */
 void runners_remove_orphans(Database *database);      /* at the start */
 
 /* The rest need the lock. */

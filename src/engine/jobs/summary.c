@@ -1,12 +1,13 @@
 /* summary.c: copies the figures out of a job's graph. */
 #include "engine/jobs/summary.h"
 
+#include "engine/jobs/outline.h"
 #include "job/graph.h"
 #include "operator/keyed.h"
 
 static OperatorSummary summarize(const Graph *graph, const Op *op) {
     const PlanNode *node = op->node;
-    OperatorSummary summary = {node, SIZE_MAX, op->type->state_bytes != NULL, 0, op->watermark, TIME_NEVER};
+    OperatorSummary summary = {node, 0, SIZE_MAX, op->type->state_bytes != NULL, 0, op->watermark, TIME_NEVER};
     if (summary.has_state) summary.state_bytes = op->type->state_bytes(op);
     if (op->next) summary.consumer = (size_t)((op->next->origin >> 32) - graph->intake.reader_count);
     if (op->next && node->kind == PLAN_AGGREGATE && node->aggregate.window.on_watermark)
@@ -28,6 +29,7 @@ static void add_partitions(Summary *summary, const Reader *reader, const Taps *t
 void summary_update(Summary *summary, Job *job, const Taps *taps) {
     const Graph *graph = job_graph(job);
     const JobStats *stats = graph->stats;
+    buf_free(&summary->titles);
     *summary = (Summary){clock_elapsed(), stats->read, stats->late,        stats->rejected,
                          stats->written,  TIME_END,    summary->operators, summary->partitions};
     summary->operators.len = summary->partitions.len = 0;
@@ -44,6 +46,27 @@ void summary_update(Summary *summary, Job *job, const Taps *taps) {
 void summary_free(Summary *summary) {
     buf_free(&summary->operators);
     buf_free(&summary->partitions);
+    buf_free(&summary->titles);
+}
+
+Excerpt summary_title(const Summary *summary, const OperatorSummary *op) {
+    if (op->consumer == SIZE_MAX) return (Excerpt){"Write"};
+    if (op->node) return plan_node_title(op->node);
+    Excerpt title = {0};
+    const char *kept = summary->titles.data + op->title;
+    memcpy(title.text, kept, strlen(kept) + 1);
+    return title;
+}
+
+void summary_move(Summary *summary, const Plan *from, const Plan *to) {
+    BUF_EACH(PartitionSummary, part, &summary->partitions) part->source = plan_counterpart(from, part->source, to);
+    BUF_EACH(OperatorSummary, op, &summary->operators) {
+        if (!op->node) continue;
+        Excerpt title = summary_title(summary, op);
+        op->node = NULL;
+        op->title = summary->titles.len;
+        buf_append(&summary->titles, title.text, strlen(title.text) + 1);
+    }
 }
 
 size_t summary_state_bytes(const Summary *summary) {

@@ -6,8 +6,9 @@
 #include "job/job.h"
 
 typedef struct {
-    const PlanNode *node;
-    size_t consumer; /* its place in the list, or SIZE_MAX for one that writes */
+    const PlanNode *node; /* NULL once the plan is gone */
+    size_t title;         /* and then where this is among `titles` */
+    size_t consumer;      /* its place in the list, or SIZE_MAX for one that writes */
     bool has_state;
     size_t state_bytes;
     Timestamp watermark;
@@ -29,9 +30,13 @@ typedef struct {
     Timestamp watermark;
     Buf operators, partitions;
     bool on_clock; /* its time moves on with the clock */
+    Buf titles;
 } Summary;
 
 void summary_update(Summary *summary, Job *job, const Taps *taps);
 void summary_free(Summary *summary);
+/* From now on it points only at the sources of `to`, which stand for those of `from`. */
+void summary_move(Summary *summary, const Plan *from, const Plan *to);
+Excerpt summary_title(const Summary *summary, const OperatorSummary *op);
 size_t summary_state_bytes(const Summary *summary);
 Timestamp summary_window_due(const Summary *summary); /* the least of its operators' */

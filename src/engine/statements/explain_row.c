@@ -34,15 +34,11 @@ static bool copy_summary(RowInquiry *self, const Runner *runner, Error *err) {
         return error_hint(err, "RESUME it.");
     }
     *copy = runner->summary;
-    copy->operators = copy->partitions = (Buf){.arena = arena};
+    copy->operators = copy->partitions = copy->titles = (Buf){.arena = arena};
     buf_put(&copy->operators, buf_str(&runner->summary.operators));
     buf_put(&copy->partitions, buf_str(&runner->summary.partitions));
     BUF_EACH(OperatorSummary, op, &copy->operators) op->node = NULL;
-    BUF_EACH(PartitionSummary, part, &copy->partitions) {
-        size_t source = 0;
-        while (runner->plan->sources[source] != part->source) source++;
-        part->source = trace->plan->sources[source];
-    }
+    summary_move(copy, runner->plan, trace->plan);
     return true;
 }
 

@@ -100,9 +100,10 @@ void list_jobs(Viewer viewer, Lister *out) {
 void list_operators(Viewer viewer, Lister *out) {
     EACH_OBJECT(object, &viewer.database->directory) {
         if (!runner_for(viewer, object)) continue;
-        const Buf *operators = &runner_summary(object->runner)->operators;
+        const Summary *summary = runner_summary(object->runner);
+        const Buf *operators = &summary->operators;
         BUF_EACH(OperatorSummary, op, operators) {
-            Excerpt title = op->consumer == SIZE_MAX ? (Excerpt){"Write"} : plan_node_title(op->node);
+            Excerpt title = summary_title(summary, op);
             list_text(out, object->definition.name);
             list_number(out, op - BUF_ITEMS(operators, OperatorSummary) + 1);
             list_count(out, op->consumer == SIZE_MAX ? -1 : (int64_t)op->consumer + 1);

@@ -37,7 +37,9 @@ static bool sees_named_queue(Viewer viewer, const Queue *queue) {
            (queue->spec.is_server_named ? knows_queue(viewer, queue) : has_right_on(viewer, queue->spec.name));
 }
 
+/* The same holds for a temporary topic, of which the router knows no owner. */
 static bool sees_exchange(Viewer viewer, Str name) {
+    if (str_starts_with(name, SERVER_NAMED)) return is_administrator(viewer);
     return !name.len || str_starts_with(name, STR("amq.")) || has_right_on(viewer, name);
 }
 
