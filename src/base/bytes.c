@@ -3,6 +3,8 @@
 
 #include <isa-l/crc.h>
 
+#include "base/cpu.h"
+
 static uint64_t read_fixed(ByteReader *in, size_t size) {
     uint64_t value = 0;
     Str bytes = read_bytes(in, size);
@@ -47,5 +49,6 @@ uint32_t crc32c(uint32_t before, Str bytes) {
         len = MIN(bytes.len, 1U << 30);
         crc = crc32_iscsi((unsigned char *)bytes.data, (int)len, crc);
     }
+    cpu_clear_wide_vectors();
     return ~crc;
 }

@@ -4,8 +4,12 @@
 #include <isa-l/crc.h>
 #include <zlib.h>
 
+#include "base/cpu.h"
+
 uint32_t checksum(uint32_t before, Str bytes) {
-    return bytes.len ? crc32_gzip_refl(before, (const unsigned char *)bytes.data, bytes.len) : before;
+    uint32_t sum = bytes.len ? crc32_gzip_refl(before, (const unsigned char *)bytes.data, bytes.len) : before;
+    cpu_clear_wide_vectors();
+    return sum;
 }
 
 uint32_t checksum_join(uint32_t first, uint32_t second, uint64_t second_len) {
