@@ -190,6 +190,20 @@ static void a_queue_that_is_drained_gives_back_its_disk_and_partition(void **sta
     rig_kill(&rig);
 }
 
+static void what_is_consumed_at_once_is_left_in_no_segment_or_cache(void **state) {
+    RIG(rig);
+    Reader reader;
+    start_reading(&rig, &reader, durable_queue(&rig, "q", (Header){0}));
+    for (int round = 0; round < 3; round++) {
+        publish(&rig, (Message){STR(""), STR("q"), STR("x"), .qos = 1});
+        rig_settle(&rig);
+        assert_int_equal(topic_bytes(rig.router->topic, 0), 0);
+        assert_int_equal(rig.router->cached_bytes, 0);
+    }
+    assert_str(buf_str(&reader.bodies), "xxx");
+    rig_kill(&rig);
+}
+
 static void a_transaction_that_would_overflow_a_queue_does_nothing(void **state) {
     RIG(rig);
     Buf arguments = {.arena = &kit->arena};
@@ -284,6 +298,7 @@ int main(void) {
         KIT_TEST(headers_read_as_json),
         KIT_TEST(transient_messages_pass_by_the_disk_but_overtake_nothing),
         KIT_TEST(a_queue_that_is_drained_gives_back_its_disk_and_partition),
+        KIT_TEST(what_is_consumed_at_once_is_left_in_no_segment_or_cache),
         KIT_TEST(a_transaction_that_would_overflow_a_queue_does_nothing),
         KIT_TEST(a_batch_waits_for_a_table_that_is_being_written),
         KIT_TEST(a_damaged_queue_is_reported_and_holds_up_no_other),

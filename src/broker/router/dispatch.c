@@ -130,8 +130,11 @@ static bool deliver(Queue *queue, Timestamp now, size_t *steps) {
         first_idle = outcome != STEP_FOUND_NONE ? NULL : first_idle ? first_idle : consumer;
         if (outcome != STEP_MOVED_ON) send_to_back(queue, consumer);
     }
-    for (size_t i = 0; i < priority_count(queue); i++)
-        if (queue->shelves[i]) queue->shelves[i]->offered_end = queue->shelves[i]->visible;
+    for (size_t i = 0; i < priority_count(queue); i++) {
+        if (!queue->shelves[i]) continue;
+        queue->shelves[i]->offered_end = queue->shelves[i]->visible;
+        shelf_drop_spent_cache(queue->shelves[i]);
+    }
     return true;
 }
 

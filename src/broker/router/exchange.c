@@ -65,8 +65,13 @@ void exchange_remove(Router *router, RouterExchange *exchange) {
     exchange_dispose(exchange);
 }
 
+RouterExchange *exchange_called(const Router *router, Str name) {
+    if (!name.len) return router->unnamed;
+    return str_equal(name, TOPIC_EXCHANGE) ? router->topics : pointer_find(&router->heap, router->exchanges, name);
+}
+
 RouterExchange *router_find_exchange(const Router *router, Str name, Error *err) {
-    RouterExchange *found = pointer_find(&router->heap, router->exchanges, name);
+    RouterExchange *found = exchange_called(router, name);
     if (!found) error_set(err, ERR_NO_TABLE, "there is no exchange \"%s\"", excerpt(name).text);
     return found;
 }

@@ -82,6 +82,7 @@ bool client_may_consume(const RouterClient *client, const Queue *queue, Error *e
 /* exchange.c */
 bool name_is_fit(Str name, const char *kind, Error *err); /* for something new */
 void exchanges_add_built_in(Router *router);
+RouterExchange *exchange_called(const Router *router, Str name); /* or NULL */
 RouterExchange *exchange_add(Router *router, uint64_t id, const ExchangeSpec *spec);
 void exchange_remove(Router *router, RouterExchange *exchange);
 /* The same in two steps, between which the bindings that lead to it must be removed. */

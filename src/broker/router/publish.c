@@ -100,7 +100,7 @@ static bool follow_exchange(Routing *self, RouterExchange *exchange) {
 }
 
 static void reach_named(Routing *self, Str name) {
-    RouterExchange *exchange = pointer_find(&self->router->heap, self->router->exchanges, name);
+    RouterExchange *exchange = exchange_called(self->router, name);
     if (exchange) reach(self, &exchange->destination, (Str){0});
 }
 

@@ -6,6 +6,7 @@
 #include "log/record_headers.h"
 
 enum { READ_AHEAD_BYTES = 128 << 10, MOST_CACHED_BYTES = 32 << 20, SWEEP_MICROS = MICROS_PER_SECOND };
+enum { USUAL_ENVELOPE_BYTES = 256, HEADER_FRAMING_BYTES = 8 };
 
 static Router *router_of(const Shelf *shelf) { return shelf->queue->router; }
 static size_t pending_count(const Shelf *shelf) { return BUF_COUNT(&shelf->pending, LogRecord); }
@@ -59,17 +60,19 @@ bool shelf_is_at_hand(const Queue *queue, const Message *message, size_t others)
 
 LogRecord shelf_record(Router *router, const Message *message) {
     ArenaMark mark = arena_mark(&router->scratch);
-    Buf envelope = {.arena = &router->scratch}, headers = {.arena = &router->scratch};
+    Buf envelope = {.arena = &router->scratch};
+    buf_reserve(&envelope, USUAL_ENVELOPE_BYTES);
     message_put_envelope(&envelope, message);
-    put_signed(&headers, 1);
-    put_record_header(&headers, (NamedBytes){STR(""), buf_str(&envelope)});
-    char *copy = arena_alloc(&router->batch.arena, headers.len + message->body.len);
-    memcpy(copy, headers.data, headers.len);
-    if (message->body.len) memcpy(copy + headers.len, message->body.data, message->body.len);
+    size_t room = HEADER_FRAMING_BYTES + envelope.len + message->body.len;
+    Buf copy = {arena_alloc(&router->batch.arena, room), 0, room, &router->batch.arena};
+    put_signed(&copy, 1);
+    put_record_header(&copy, (NamedBytes){STR(""), buf_str(&envelope)});
+    size_t headers_len = copy.len;
+    buf_put(&copy, message->body);
     arena_rewind(&router->scratch, mark);
     return (LogRecord){.time = floor_div(message->arrival, MICROS_PER_MILLI),
-                       .value = {copy + headers.len, message->body.len},
-                       .headers = {copy, headers.len}};
+                       .value = str_from(buf_str(&copy), headers_len),
+                       .headers = {copy.data, headers_len}};
 }
 
 static void count_ready(Shelf *shelf, uint64_t bytes) {
@@ -122,6 +125,12 @@ void shelf_drop_cache(Shelf *shelf) {
     router->cached_bytes -= arena_size(&shelf->cache);
     arena_free(&shelf->cache);
     shelf->cached = (LogRecords){0};
+}
+
+void shelf_drop_spent_cache(Shelf *shelf) {
+    const LogRecords *cached = &shelf->cached;
+    if (cached->count && !shelf->marks.ready && cached->items[cached->count - 1].offset < shelf->marks.seen)
+        shelf_drop_cache(shelf);
 }
 
 static bool fill_cache(Shelf *shelf, int64_t position, Error *err) {
@@ -266,7 +275,6 @@ void shelves_pass_transient(Router *router) {
         pass_transient(shelf);
 }
 
-/* Trimming at once would start a new segment whenever a busy queue was empty for a moment. */
 void shelves_sweep(Waiter *sweeper) {
     Router *router = OWNER_OF(sweeper, Router, sweeper);
     for (Shelf *shelf; (shelf = TAILQ_FIRST(&router->touched));) {

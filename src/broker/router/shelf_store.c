@@ -7,7 +7,7 @@
  * A delivery alone is not stored. So unless the server was stopped, any message may have been delivered before. */
 #include "broker/router/shelf.h"
 
-enum { VERSION = 1, FIRST_PARTITIONS = 8, SEGMENT_BYTES = 16 << 20 };
+enum { VERSION = 1, FIRST_PARTITIONS = 8, SEGMENT_BYTES = 16 << 20, SMALL_SEGMENT_BYTES = 64 << 10 };
 enum { RECORD_BATCH_BYTES = 32 << 10 }; /* reading one message costs a whole batch */
 
 #define PREFIX "router/shelf/"
@@ -83,9 +83,25 @@ static bool has_state_to_write(const Shelf *shelf) {
     return shelf->queue->destination.is_stored && (shelf->has_news || shelf->pending.len || shelf->is_leaving);
 }
 
+static bool trim_frees_segment(const Shelf *shelf, int64_t start) {
+    return start > shelf->trimmed &&
+           start >= topic_segment_end(shelf->queue->router->topic, (uint32_t)shelf->partition, shelf->trimmed);
+}
+
+/* What is trimmed before the next checkpoint is never written to a segment's file. But the last segment of a queue that
+ * is empty for a moment waits for the sweep if it may have bulk, or that would need a new file each time. */
+static bool should_trim_now(const Shelf *shelf) {
+    int64_t start = marks_first_unsettled(&shelf->marks);
+    if (!trim_frees_segment(shelf, start)) return false;
+    if (start < shelf->end) return true;
+    const Topic *topic = shelf->queue->router->topic;
+    return !shelf->pending.len && topic_bytes(topic, (uint32_t)shelf->partition) < SMALL_SEGMENT_BYTES;
+}
+
 bool shelves_write(Router *router, LogWrite *write, bool *wrote, Error *err) {
     EACH_CHANGED(shelf, router) {
         if (shelf->partition == NO_PARTITION) continue;
+        shelf->wants_trim |= should_trim_now(shelf);
         bool trims = shelf->wants_trim || shelf->is_leaving;
         *wrote |= trims || shelf->pending.len || shelf->has_news;
         if (!append_pending(shelf, write, err)) return false;
@@ -124,7 +140,7 @@ void shelves_trim(Router *router) {
     EACH_CHANGED(shelf, router) {
         int64_t start = MIN(marks_first_unsettled(&shelf->marks), shelf->first_joint);
         uint32_t partition = (uint32_t)shelf->partition;
-        if (start == shelf->trimmed || start < topic_segment_end(router->topic, partition, shelf->trimmed)) continue;
+        if (!trim_frees_segment(shelf, start)) continue;
         LogWrite *write = log_begin(router->hub->log);
         log_trim(write, router->topic, partition, start);
         uint64_t commit = log_commit(write, &(Error){0});
