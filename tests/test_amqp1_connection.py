@@ -6,7 +6,18 @@ import struct
 
 import pytest
 
-from amqp1_client import Client, Described, RefusedError, decode, new_name, proton, section, symbol, ulong
+from amqp1_client import (
+    TRANSACTIONAL,
+    Client,
+    Described,
+    RefusedError,
+    decode,
+    new_name,
+    proton,
+    section,
+    symbol,
+    ulong,
+)
 from serving import TIMEOUT_SECONDS, Server
 
 AMQP, SASL = b"AMQP\0\1\0\0", b"AMQP\3\1\0\0"
@@ -106,6 +117,32 @@ def test_a_message_past_the_limit_costs_only_its_link(guarded):
         assert [len(body) for body in client.receiver("large").bodies()] == [99 << 10]
 
 
+def test_a_transaction_does_not_commit_without_a_message_that_was_too_large(guarded):
+    with Client(guarded, "admin", "sesame") as client:
+        control, sender = client.sender(coordinator=True), client.sender("whole")
+        transaction = control.declare()
+        sender.send("small", transaction=transaction)
+        unfinished = sender.link.delivery("t")
+        unfinished.local.data = [transaction]
+        unfinished.update(TRANSACTIONAL)
+        sender.link.stream(bytes(101 << 10))
+        with pytest.raises(RefusedError, match="message-size-exceeded"):
+            sender.wait(lambda: False)
+        with pytest.raises(RefusedError, match="rolled back, since a message is past the limit"):
+            control.discharge(transaction)
+        assert client.receiver("whole").drain() == []
+
+
+def test_a_delivery_id_that_is_repeated_after_a_message_in_pieces_is_refused(shared_server):
+    with Client(shared_server) as client:
+        client.sender("t", "topic")
+        client.socket.sendall(
+            b"".join(frame(0x14, uint(0), uint(0), b"t", None, True, more) for more in (True, False, False))
+        )
+        with pytest.raises(RefusedError, match="repeats a delivery-id"):
+            client.wait(lambda: False)
+
+
 def test_one_client_too_many_is_turned_away_and_a_stopping_server_says_so(serve):
     server = serve("--max-connections", "1")
     with Client(server) as client:
@@ -144,3 +181,29 @@ def test_a_client_that_breaks_a_rule_is_told_which(shared_server, error):
     close = converse(shared_server, AMQP + BROKEN[error])[-1]
     assert close.descriptor == 0x18
     assert error in close.value[0].value[1]
+
+
+POLICY = {symbol("lifetime-policy"): Described(ulong(0x2D), [])}
+UNSUPPORTED = {
+    "lifetime-policy": frame(
+        0x12, "a", uint(0), False, None, None, None, Described(ulong(0x29), [None, None, None, None, True, POLICY])
+    ),
+    "kind of source or target": frame(0x12, "a", uint(0), True, None, None, Described(ulong(0x30), [])),
+    "transactional acquisition": attach("a", True, "/exchanges/amq.fanout")
+    + frame(0x13, *[uint(0)] * 7, None, None, None, {symbol("txn-id"): b"t"}),
+}
+
+
+@pytest.mark.parametrize("feature", UNSUPPORTED)
+def test_a_link_that_asks_for_what_is_not_supported_is_told_so(shared_server, feature):
+    detach = converse(shared_server, AMQP + BEGUN + UNSUPPORTED[feature] + CLOSE)[-2]
+    condition, description = detach.value[2].value[:2]
+    assert (condition, feature in description) == ("amqp:not-implemented", True)
+
+
+def test_another_message_format_is_refused(shared_server):
+    with Client(shared_server) as client:
+        sender = client.sender("t", "topic")
+        client.socket.sendall(frame(0x14, uint(0), uint(0), b"t", uint(0x80013700), True))
+        with pytest.raises(RefusedError, match="not-implemented: the only message-format"):
+            sender.wait(lambda: False)

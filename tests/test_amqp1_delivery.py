@@ -9,6 +9,8 @@ import pytest
 from amqp1_client import Client, Delivery, Described, Message, RefusedError, new_name, proton, symbol, ulong
 from serving import eventually
 
+pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
+
 
 @pytest.fixture
 def client(shared_server):
@@ -268,7 +270,7 @@ def test_a_transaction_that_cannot_commit_rolls_back(client, channel, cause):
     if cause == "lost link":
         control.close()
     else:
-        with pytest.raises(RefusedError, match="transaction:rollback: .*(user-id|is full)"):
+        with pytest.raises(RefusedError, match="was rolled back, since .*(user-id|is full)"):
             control.discharge(transaction)
     assert (counts(receiver.drain()), client.receiver(target).drain()) == ([("in", 1)], [])
 
@@ -319,6 +321,26 @@ def test_an_aborted_message_is_not_stored(client):
     delivery.abort()
     sender.send("whole")
     assert client.receiver(name).bodies() == ["whole"]
+
+
+def test_a_table_that_is_behind_withholds_credit_and_receivers_go_on(serve):
+    """A job in micro-batches is behind until it is read."""
+    server = serve(
+        init="""CREATE TABLE t (n INT) WITH ('subjects' = 'in', 'max-lag' = '1', 'trigger-interval' = '3650 d');
+                CREATE MATERIALIZED VIEW total AS SELECT SUM(n) AS n FROM t"""
+    )
+    server.sql("SELECT * FROM total")
+    eventually(lambda: server.sql("SELECT state FROM weir.jobs") == [("running",)])
+    with Client(server) as client:
+        receiver, sender = client.receiver(filled(client, "work")), client.sender("in", "topic")
+        for message in Message({"n": 1}, durable=True), "10", "100":
+            sender.send(message)
+        late = client.sender("in", "topic")
+        assert receiver.bodies() == ["work"]
+        assert late.link.credit == 0
+        server.sql("PAUSE total")
+        late.send("1000")
+    assert server.sql("SELECT SUM(n) FROM t") == [(1111,)]
 
 
 def test_what_was_answered_survives_a_kill(server):

@@ -10,6 +10,8 @@ import pytest
 
 from amqp1_client import Client, Message, RefusedError, decode, new_name, proton, section, symbol, ulong
 
+pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
+
 HEADER, FOR_THE_HOP, ANNOTATIONS, PROPERTIES, APPLICATION, DATA, SEQUENCE, VALUE, FOOTER = range(0x70, 0x79)
 UUID = uuid.UUID("01234567-89ab-cdef-0123-456789abcdef")
 LONG_STRING = b"\0\xa3\x11amqp:amqp-value:*\xb1\0\0\0\2hi"

@@ -15,7 +15,9 @@ struct Txn {
 
 uint64_t txn_id_in(const Datum *list) {
     Datum id = datum_field(list, 0);
-    return id.type == DATUM_BINARY && id.bytes.len == sizeof(uint64_t) ? read_u64(&(ByteReader){id.bytes}) : UINT64_MAX;
+    ByteReader in = {id.bytes};
+    uint64_t number = read_u64(&in);
+    return id.type == DATUM_BINARY && read_all(&in) && number ? number : UINT64_MAX;
 }
 
 Txn *txn_find(Container *container, uint64_t id, Error *err) {
@@ -77,11 +79,17 @@ static bool declare(Link *link, const Datum *command, Verdict *verdict) {
     return true;
 }
 
+/* A failed commit has its cause's condition. Qpid JMS takes amqp:transaction:rollback, and that alone, to be in doubt.
+ */
 static bool discharge(Link *link, const Datum *command, Verdict *verdict) {
     Txn *self = txn_find(link->container, txn_id_in(command), &verdict->why);
     Datum fails = datum_field(command, DISCHARGE_FAILS);
-    verdict->condition = self ? "amqp:transaction:rollback" : UNKNOWN_TRANSACTION;
-    if (!self || !end(self, !datum_is_true(&fails), &verdict->why)) return false;
+    if (!self) {
+        verdict->condition = UNKNOWN_TRANSACTION;
+        return false;
+    }
+    if (!end(self, !datum_is_true(&fails), &verdict->why))
+        return error_prefix(&verdict->why, "the transaction was rolled back, since ");
     verdict->awaits_receipt = !datum_is_true(&fails);
     return true;
 }

@@ -170,12 +170,15 @@ static void check_size(Incoming *self, size_t more) {
     }
 }
 
-/* What comes on a link that has failed was not stored, and its transaction must not commit without it. */
-static void turn_away(Incoming *self, pn_delivery_t *delivery) {
+/* What comes on a link that has failed is not stored, so its transaction must not commit. */
+static void doom_transaction(Incoming *self) {
     Error err;
     Txn *transaction = txn_find(self->link.container, self->transaction, &err);
     error_set(&err, ERR_NOT_NOW, "%s", pn_condition_get_description(pn_link_condition(self->link.proton)));
     if (transaction) txn_doom(transaction, &err);
+}
+
+static void turn_away(Incoming *self, pn_delivery_t *delivery) {
     pn_condition_copy(pn_disposition_condition(pn_delivery_local(delivery)), pn_link_condition(self->link.proton));
     pn_delivery_update(delivery, PN_REJECTED);
     pn_delivery_settle(delivery);
@@ -185,8 +188,13 @@ void incoming_take(Link *link, const WireFrame *transfer) {
     Incoming *self = (Incoming *)link;
     pn_delivery_t *delivery = pn_link_current(link->proton);
     const Datum *state = &transfer->fields[TRANSFER_STATE];
+    Error err;
+    if (!delivery) { /* Proton has taken it for more of the last message that came in pieces */
+        error_set(&err, ERR_DATA, "a transfer repeats a delivery-id");
+        container_fail(link->container, "amqp:not-allowed", &err);
+        return;
+    }
     if (!self->is_partial && pn_link_credit(link->proton) <= 0) {
-        Error err;
         error_set(&err, ERR_LIMIT, "a message was sent without credit");
         container_fail(link->container, "amqp:link:transfer-limit-exceeded", &err);
         return;
@@ -196,7 +204,9 @@ void incoming_take(Link *link, const WireFrame *transfer) {
     if (state->descriptor == IS_TRANSACTIONAL_STATE) self->transaction = txn_id_in(state);
     self->is_partial = pn_delivery_partial(delivery);
     check_size(self, transfer->payload.len);
-    if (!link->has_failed && (self->is_partial || self->bytes.len)) {
+    if (link->has_failed) {
+        doom_transaction(self);
+    } else if (self->is_partial || self->bytes.len) {
         buf_put(&self->bytes, transfer->payload);
         link->container->partial_bytes += transfer->payload.len;
     }
