@@ -84,3 +84,5 @@ $(CURRENT)/psql/bin/psql: Makefile
 lint: $(CURRENT)/node_modules $(CURRENT)/pgx
 	cd node && NODE_PATH=$(CURRENT)/node_modules $(CURRENT)/node_modules/.bin/eslint --max-warnings 0
 	cd go && test -z "$$(gofmt -l .)" && go vet $(GO_FLAGS) ./...
+
+include jms.mk

@@ -99,5 +99,5 @@ def test_every_feature(check, serve, tmp_path):
     server.stop()
     server.start()
     check("JmsTopics.afterRestart", server)
-    assert server.sql("SELECT filter FROM weir.subscriptions") == [("sensors.#",)]
+    assert server.sql("SELECT filter FROM weir.subscriptions") == [("sensors/#",)]
     log_in_over_tls(check, server, tls[1], tmp_path / "trust.p12")
