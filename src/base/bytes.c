@@ -16,7 +16,7 @@ uint8_t read_u8(ByteReader *in) { return (uint8_t)read_fixed(in, 1); }
 uint32_t read_u32(ByteReader *in) { return (uint32_t)read_fixed(in, 4); }
 uint64_t read_u64(ByteReader *in) { return read_fixed(in, 8); }
 
-uint64_t read_varint(ByteReader *in) {
+uint64_t read_long_varint(ByteReader *in) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = read_u8(in);
@@ -43,11 +43,20 @@ void put_sized(Buf *out, Str bytes) {
     buf_put(out, bytes);
 }
 
+#if CPU_X86
+/* ISA-L 2.30 leaves the upper halves of the vector registers in use. On Intel's processors the next SSE instruction
+ * then takes many times as long as a short checksum. */
+TARGET_AVX2 static void clear_upper_halves(void) { __builtin_ia32_vzeroupper(); }
+#endif
+
 uint32_t crc32c(uint32_t before, Str bytes) {
     uint32_t crc = ~before;
     for (size_t len; bytes.len; bytes = str_from(bytes, len)) { /* ISA-L takes an int */
         len = MIN(bytes.len, 1U << 30);
         crc = crc32_iscsi((unsigned char *)bytes.data, (int)len, crc);
+#if CPU_X86
+        if (cpu_has_avx2()) clear_upper_halves();
+#endif
     }
     cpu_clear_wide_vectors();
     return ~crc;

@@ -22,7 +22,14 @@ uint8_t read_u8(ByteReader *in);
 uint32_t read_u32(ByteReader *in);
 uint64_t read_u64(ByteReader *in);
 static inline int64_t read_i64(ByteReader *in) { return (int64_t)read_u64(in); }
-uint64_t read_varint(ByteReader *in);
+uint64_t read_long_varint(ByteReader *in); /* read_varint, for one of any length */
+static inline uint64_t read_varint(ByteReader *in) {
+    const uint8_t *at = (const uint8_t *)in->rest.data;
+    if (UNLIKELY(in->failed || in->rest.len < 2 || at[0] & at[1] & 0x80)) return read_long_varint(in);
+    bool has_two = at[0] & 0x80;
+    in->rest = str_from(in->rest, has_two ? 2 : 1);
+    return has_two ? (at[0] & 0x7fU) | (uint64_t)at[1] << 7 : at[0];
+}
 static inline int64_t read_signed(ByteReader *in) { /* a zigzag varint: 0, -1, 1, -2 are 0, 1, 2, 3 */
     uint64_t bits = read_varint(in);
     return (int64_t)(bits >> 1 ^ -(bits & 1));
