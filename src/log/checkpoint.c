@@ -3,7 +3,7 @@
  *     1. Sync the journal and start its next file. The checkpoint is of the log as it then is.
  *     2. Write the pieces to their segments, and sync those and their folder.
  *     3. Replace the checkpoint's file.
- *     4. Remove the earlier journal files.
+ *     4. Remove the earlier journal files. If the last of them filled up, retire it, for step 1 to reuse.
  *
  *     file   header  journal  committed  last_segment  change...  crc:u32          magic "weirCHKP" */
 #include "log/checkpoint.h"
@@ -13,7 +13,7 @@
 enum { RETRY_MICROS = MICROS_PER_SECOND, WANTED_MICROS = 10 * MICROS_PER_SECOND };
 enum { HELD_BYTES = 1 << 20, HELD_MICROS = 60 * MICROS_PER_SECOND };
 enum { LEISURE_MICROS = MICROS_PER_SECOND }; /* checkpoints that are further apart have time to be gentle */
-enum { SYNCS_PER_JOURNAL = 256, LEAD_SEGMENTS = 6 * SYNCS_PER_JOURNAL };
+enum { SYNCS_PER_JOURNAL = 256, LEAD_SEGMENTS = 6 * SYNCS_PER_JOURNAL, REUSED_LIMITS = 3 };
 
 static const FileKind checkpoint_kind = {"weirCHKP", 1, "a checkpoint"};
 
@@ -30,6 +30,7 @@ struct Checkpointer {
     Buf to_remove, to_write, to_index;
     Buf body;
     uint64_t journal; /* as in CheckpointInfo; 0 if it only removes */
+    bool retires, removes_retired;
     Error failure;
 };
 
@@ -74,12 +75,14 @@ static bool do_chores(Checkpointer *self, Error *err) {
     Disk *disk = log->config.disk;
     BUF_EACH(Segment *, segment, &self->to_remove)
         if (!segment_remove_files(*segment, err)) return false;
+    if (self->removes_retired && !journal_remove_before(disk, log->journal.folder, 0, &self->pace, err)) return false;
     if (!self->journal) return true;
     BUF_EACH(Segment *, segment, &self->to_write)
         if (!write_segment(*segment, &self->pace, err)) return false;
     return disk_sync_folder(disk, log->segments_folder, err) &&
            small_file_replace(disk, self->path, &checkpoint_kind, buf_str(&self->body), err) &&
-           journal_remove_before(disk, log->journal.folder, self->journal, &self->pace, err) &&
+           journal_remove_before(disk, log->journal.folder, self->journal - self->retires, &self->pace, err) &&
+           (!self->retires || journal_retire(disk, log->journal.folder, self->journal - 1, err)) &&
            write_indexes(self, err);
 }
 
@@ -117,6 +120,7 @@ static bool take_in(Checkpointer *self, Error *err) {
             BUF_EACH(Segment *, segment, &partition->segments) segment_forget_pieces(*segment, self->journal);
         BUF_EACH(Arena, held, &log->held_before) arena_free(held);
         log->held_before.len = 0;
+        log->journal.has_retired = self->retires;
         self->owed = false;
         log->untidy = true;
     }
@@ -139,13 +143,16 @@ static void list_segments(Checkpointer *self, const Partition *partition) {
     }
 }
 
-static bool plan_checkpoint(Checkpointer *self, Timestamp now, Error *err) {
+/* Only a busy log reuses files. Any other checkpoint gives their room back, and leaves zeros after the entries. */
+static bool plan_checkpoint(Checkpointer *self, bool is_busy, Timestamp now, Error *err) {
     Log *log = self->log;
     Journal *journal = &log->journal;
     self->pace.gentle = now - self->began_at >= LEISURE_MICROS;
     self->began_at = now;
     self->owed = true;
-    if (journal_has_entries(journal) && !journal_roll(journal, err)) return err->code == ERR_FULL;
+    self->retires = is_busy;
+    bool rolls = journal_has_entries(journal) || journal->is_reused;
+    if (rolls && !journal_roll(journal, is_busy, err)) return err->code == ERR_FULL;
     if (arena_size(&log->held)) BUF_PUSH(&log->held_before, Arena, log->held);
     log->held = (Arena){0};
     self->journal = journal->number;
@@ -174,10 +181,13 @@ static void plan_removals(Checkpointer *self) {
     buf_cut(dropped, 0, count * sizeof(Dropped));
 }
 
-static bool start(Checkpointer *self, bool checkpoints, Timestamp now, Error *err) {
-    if (checkpoints && !plan_checkpoint(self, now, err)) return false;
+static bool start(Checkpointer *self, bool checkpoints, bool is_busy, Timestamp now, Error *err) {
+    Journal *journal = &self->log->journal;
+    if (checkpoints && !plan_checkpoint(self, is_busy, now, err)) return false;
     plan_removals(self);
-    self->running = self->journal || self->to_remove.len;
+    self->removes_retired = checkpoints && journal->has_retired; /* first, since the disk may be full */
+    journal->has_retired &= !checkpoints;
+    self->running = self->journal || self->to_remove.len || self->removes_retired;
     if (self->running) errand_start(&self->errand);
     return true;
 }
@@ -186,6 +196,14 @@ static bool start(Checkpointer *self, bool checkpoints, Timestamp now, Error *er
 static uint64_t journal_limit(const Checkpointer *self) {
     return MAX(self->log->config.journal_bytes, self->last_size);
 }
+
+/* Its file has filled up, and not by one huge commit. */
+static bool is_worth_reusing(const Checkpointer *self) {
+    const Journal *journal = &self->log->journal;
+    return journal->end >= journal_limit(self) && journal->size <= REUSED_LIMITS * journal_limit(self);
+}
+
+static bool keeps_files_for_reuse(const Log *log) { return log->journal.is_reused || log->journal.has_retired; }
 
 /* How far writers may get ahead of a running checkpoint, which bounds memory. It has a sync to make for each segment.
  */
@@ -205,7 +223,7 @@ static Timestamp checkpoint_due(const Checkpointer *self) {
     if (self->owed) return self->began_at + RETRY_MICROS;
     if (log->journal.end >= journal_limit(self)) return self->began_at;
     Timestamp due = log->wants_checkpoint ? self->began_at + WANTED_MICROS : TIME_NEVER;
-    if (arena_size(&log->held) <= HELD_BYTES + self->last_size) return due;
+    if (arena_size(&log->held) <= HELD_BYTES + self->last_size && !keeps_files_for_reuse(log)) return due;
     return MIN(due, MIN(log->used_at + QUIET_MICROS, self->began_at + HELD_MICROS));
 }
 
@@ -224,7 +242,7 @@ bool checkpointer_tend(Checkpointer *self, Timestamp now, Error *err) {
         if (!take_in(self, err)) return false;
     }
     self->began_at = MIN(self->began_at, now); /* the clock may have been set back */
-    return start(self, now >= checkpoint_due(self), now, err);
+    return start(self, now >= checkpoint_due(self), is_worth_reusing(self), now, err);
 }
 
 static bool await(Checkpointer *self, Error *err) {
@@ -235,7 +253,8 @@ static bool await(Checkpointer *self, Error *err) {
 
 bool checkpointer_finish(Checkpointer *self, Error *err) {
     const Log *log = self->log;
-    return await(self, err) &&
-           start(self, self->owed || log->wants_checkpoint || journal_has_entries(&log->journal), log_now(log), err) &&
-           await(self, err);
+    if (!await(self, err)) return false;
+    bool checkpoints =
+        self->owed || log->wants_checkpoint || journal_has_entries(&log->journal) || keeps_files_for_reuse(log);
+    return start(self, checkpoints, false, log_now(log), err) && await(self, err);
 }

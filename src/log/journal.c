@@ -8,7 +8,8 @@
  * position, so that nothing in a user's record passes for an entry.
  *
  * Zeros are written ahead of the entries. A sync then has no size to change, which more than halves its time, and a
- * full disk is met before any of an entry is written.
+ * full disk is met before any of an entry is written. A busy log writes over a retired file instead, which saves
+ * the zeros, the cache's new pages, and the removal. Its old entries have another salt and earlier commits.
  *
  * An entry that tells of bytes in other files, which are not yet synced, keeps zeros for a header until they are.
  * Before that it is the start of a torn tail. */
@@ -29,6 +30,7 @@ enum {
 };
 
 static const FileKind journal_kind = {"weirJRNL", 1, "a journal"};
+static const char retired_name[] = "retired.new";
 static char zeros[64 << 10]; /* never written; not const, so that it takes no room in the program */
 
 typedef struct {
@@ -53,6 +55,10 @@ static const char *path_in(Arena *arena, const char *folder, uint64_t number) {
     return arena_printf(arena, "%s/%012" PRIu64 ".journal", folder, number).data;
 }
 
+static const char *retired_path(Arena *arena, const char *folder) {
+    return arena_printf(arena, "%s/%s", folder, retired_name).data;
+}
+
 const char *journal_path(const Journal *journal, Arena *arena, uint64_t number) {
     return path_in(arena, journal->folder, number);
 }
@@ -70,7 +76,17 @@ bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Pace
     for (size_t i = 0; ok && i < names.count; i++) {
         uint64_t found = number_of(names.items[i]);
         if (found && found < number) ok = pace_remove(pace, disk, path_in(&arena, folder, found), err);
+        if (strcmp(names.items[i], retired_name) == 0) ok = pace_remove(pace, disk, retired_path(&arena, folder), err);
     }
+    arena_free(&arena);
+    return ok;
+}
+
+/* The sync keeps a power cut from leaving it with both its old number and its next. */
+bool journal_retire(Disk *disk, const char *folder, uint64_t number, Error *err) {
+    Arena arena = {0};
+    bool ok = disk->rename(disk, path_in(&arena, folder, number), retired_path(&arena, folder), true, err) &&
+              disk_sync_folder(disk, folder, err);
     arena_free(&arena);
     return ok;
 }
@@ -98,14 +114,18 @@ static bool load(const Journal *journal, Arena *arena, uint64_t number, JournalF
     return named_rightly || error_damaged(err, file->path, FILE_HEADER_BYTES, "it was written under another name");
 }
 
+/* Of a commit that is yet to be read. The checksum alone would pass one in four billion places, and a reused file has
+ * millions, so the commit must also be one that the entries between could lead to. */
 static bool header_at(const Journal *journal, Str content, uint64_t position, EntryHeader *header) {
     if (content.len < position + sizeof *header) return false;
     memcpy(header, content.data + position, sizeof *header);
-    return header->commit && header->header_crc == header_crc(journal, position, header);
+    uint64_t between = header->commit - (journal->committed + 1);
+    return between <= (position - journal->end) / sizeof *header &&
+           header->header_crc == header_crc(journal, position, header);
 }
 
 static bool next_entry(const Journal *journal, Str content, EntryHeader *header, Str *changes) {
-    if (!header_at(journal, content, journal->end, header) || header->commit != journal->committed + 1) return false;
+    if (!header_at(journal, content, journal->end, header)) return false;
     Str rest = str_from(content, journal->end + sizeof *header);
     if (header->length > rest.len || padded(header->length) > rest.len) return false;
     *changes = str_slice(rest, 0, header->length);
@@ -290,8 +310,19 @@ static bool make_room(Journal *journal, uint64_t len, bool frees_room, Error *er
     return journal->size >= (frees_room ? needed : wanted);
 }
 
+/* As file_replace, but over the start of the retired file. */
+static bool reuse_retired(const Journal *journal, Arena *arena, const char *path, Str start, uint64_t *size,
+                          Error *err) {
+    Disk *disk = journal->config->disk;
+    const char *retired = retired_path(arena, journal->folder);
+    DiskFile *file = disk->open(disk, retired, DISK_UPDATE, err);
+    bool ok = file && disk_write(file, 0, start, err) && disk_size(file, size, err) && disk_sync(file, err);
+    disk_close(file);
+    return ok && disk->rename(disk, retired, path, true, err) && disk_sync_folder(disk, journal->folder, err);
+}
+
 /* The file comes with its spare room or not at all. Without that, nothing could ever be dropped from a full disk. */
-bool journal_roll(Journal *journal, Error *err) {
+bool journal_roll(Journal *journal, bool reuses, Error *err) {
     if (journal->file && !journal_sync(journal, journal->committed, true, err)) return false;
     Arena scratch = {0};
     Clock *clock = journal->config->clock;
@@ -302,14 +333,21 @@ bool journal_roll(Journal *journal, Error *err) {
     put_u64(&start, journal->committed + 1);
     put_u64(&start, salt);
     put_u64(&start, crc32c(0, str_from(buf_str(&start), FILE_HEADER_BYTES)));
-    Str parts[] = {buf_str(&start), {zeros, spare_bytes(journal)}};
-    bool ok = file_replace(journal->config->disk, journal_path(journal, &scratch, number), parts, COUNT_OF(parts), err);
+    buf_fill(&start, 0, spare_bytes(journal));
+    const char *path = journal_path(journal, &scratch, number);
+    Str content = buf_str(&start);
+    uint64_t size = content.len;
+    reuses &= journal->has_retired;
+    bool ok = reuses ? reuse_retired(journal, &scratch, path, content, &size, err)
+                     : file_replace(journal->config->disk, path, &content, 1, err);
     arena_free(&scratch);
     if (!ok) return fail(journal, err);
     journal->number = number;
     journal->salt = salt;
     journal->end = journal->synced_end = FIRST_ENTRY;
-    journal->size = FIRST_ENTRY + spare_bytes(journal);
+    journal->size = size;
+    journal->is_reused = reuses;
+    journal->has_retired &= !reuses;
     return open_last(journal, err) || stop(journal, err);
 }
 

@@ -26,6 +26,8 @@ typedef struct {
     uint64_t end, size;  /* zeros lie between them */
     uint64_t proven_end; /* after a replay: the entries before it are known to have been synced */
     uint64_t synced_end;
+    bool is_reused;   /* so what lies past `end` is its earlier content, and not zeros */
+    bool has_retired; /* a file that the next roll may reuse */
 
     Prerequisites gathered, taken; /* for the next sync, and the errand's */
     bool next_follows;
@@ -45,12 +47,14 @@ typedef struct {
 /* Reads the files from `number` on, whose first commit follows `committed`, and changes nothing. */
 bool journal_replay(Journal *journal, uint64_t number, uint64_t committed, Replay *replay, Error *err);
 bool journal_resume(Journal *journal, Error *err); /* after that: cuts a torn tail, and makes the rest safe */
-bool journal_roll(Journal *journal, Error *err);   /* syncs, and starts the next file or the first */
+/* Syncs, and starts the next file or the first. If it `reuses`, that is the retired one, where there is one. */
+bool journal_roll(Journal *journal, bool reuses, Error *err);
 void journal_close(Journal *journal);
 bool journal_has_entries(const Journal *journal); /* in its last file */
 const char *journal_path(const Journal *journal, Arena *arena, uint64_t number);
-/* Any thread may do this. */
+/* Any thread may do these two, to files that a checkpoint covers. The first removes the retired file too. */
 bool journal_remove_before(Disk *disk, const char *folder, uint64_t number, Pace *pace, Error *err);
+bool journal_retire(Disk *disk, const char *folder, uint64_t number, Error *err);
 
 /* A full disk leaves a little room, which only a commit that `frees_room` may take. */
 bool journal_append(Journal *journal, Str changes, bool frees_room, Error *err);

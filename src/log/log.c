@@ -45,7 +45,7 @@ static bool recover(Log *log, Error *err) {
 static bool create(Log *log, Error *err) {
     Disk *disk = log->config.disk;
     return make_folders(disk, log->segments_folder, err) && make_folders(disk, log->journal.folder, err) &&
-           journal_roll(&log->journal, err);
+           journal_roll(&log->journal, false, err);
 }
 
 Log *log_open(const LogConfig *config, Error *err) {

@@ -186,6 +186,69 @@ static void a_quiet_log_gives_back_its_memory(void **state) {
     assert_in_range(arena_size(&kit->log->held), 0, 1 << 20);
 }
 
+enum { SMALL_JOURNAL_BYTES = 20000 };
+
+/* Until the journal has just begun a reused file. */
+static void keep_busy(Kit *kit) {
+    uint64_t last = kit->log->journal.number + 3;
+    while (kit->log->journal.number < last) must(kit, add(kit, filler(kit, 1000)));
+    must(kit, log_sync(kit->log, 0, false, &kit->err));
+    assert_in_range(kit->log->journal.size - kit->log->journal.end, SMALL_JOURNAL_BYTES, SIZE_MAX);
+}
+
+static size_t journal_room(Kit *kit) {
+    FileNames paths = all_files(kit);
+    size_t bytes = 0;
+    for (size_t i = 0; i < paths.count; i++)
+        if (strstr(paths.items[i], "/journal/")) bytes += file_content(kit, paths.items[i]).len;
+    return bytes;
+}
+
+static void only_a_busy_log_keeps_journal_files_for_reuse(void **state) {
+    Kit *kit = *state;
+    kit->config.journal_bytes = SMALL_JOURNAL_BYTES;
+    create_served(kit, (TopicConfig){1});
+    size_t least = journal_room(kit);
+    keep_busy(kit);
+    assert_in_range(journal_room(kit), 2 * SMALL_JOURNAL_BYTES, 4 * SMALL_JOURNAL_BYTES);
+    serve_for(kit, 6);
+    assert_in_range(journal_room(kit), 0, least);
+    assert_in_range(serve_for(kit, 1000), 0, 1);
+
+    keep_busy(kit);
+    seal(kit);
+    assert_in_range(journal_room(kit), 0, least);
+    check_finds(kit, "", "");
+}
+
+static void a_reused_journal_file_gives_only_its_new_entries(void **state) {
+    Kit *kit = *state;
+    kit->config.journal_bytes = SMALL_JOURNAL_BYTES;
+    create_served(kit, (TopicConfig){1});
+    for (int entries = 0; entries < 3; entries++) { /* the clock stands still, so the old ones have the same salt */
+        keep_busy(kit);
+        for (int i = 0; i < entries; i++) must(kit, add(kit, filler(kit, 1000)));
+        const char *before = contents(kit);
+        uint64_t committed = log_committed(kit->log);
+        must(kit, open_log(kit));
+        assert_int_equal(log_committed(kit->log), committed);
+        assert_string_equal(contents(kit), before);
+        assert_in_range(journal_room(kit), 0, 2 * SMALL_JOURNAL_BYTES - 1);
+    }
+}
+
+static void damage_in_a_reused_journal_file_is_found(void **state) {
+    Kit *kit = *state;
+    kit->config.journal_bytes = SMALL_JOURNAL_BYTES;
+    create_served(kit, (TopicConfig){1});
+    keep_busy(kit);
+    must(kit, add(kit, "damaged") && add(kit, "proof"));
+    close_log(kit);
+    flip(kit, JOURNAL(4), 100);
+    assert_false(open_log(kit));
+    assert_int_equal(kit->err.code, ERR_DAMAGED);
+}
+
 static void a_quiet_log_forgets_stored_indexes(void **state) {
     Kit *kit = *state;
     create_served(kit, (TopicConfig){1, .segment_bytes = 20000});
@@ -267,12 +330,20 @@ static void the_newest_record_is_read_from_memory_alone(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        KIT_TEST(a_topic_is_replaced_in_one_commit),     KIT_TEST(writes_that_were_overtaken_fail_cleanly),
-        KIT_TEST(topics_and_values_are_listed_by_name),  KIT_TEST(an_idle_log_wakes_only_for_retention),
-        KIT_TEST(spared_records_are_kept_up_to_a_limit), KIT_TEST(spared_records_are_not_compacted),
-        KIT_TEST(a_quiet_log_gives_back_its_memory),     KIT_TEST(a_quiet_log_forgets_stored_indexes),
-        KIT_TEST(synced_bulk_commits_without_waiting),   KIT_TEST(the_newest_record_is_read_from_memory_alone),
+        KIT_TEST(a_topic_is_replaced_in_one_commit),
+        KIT_TEST(writes_that_were_overtaken_fail_cleanly),
+        KIT_TEST(topics_and_values_are_listed_by_name),
+        KIT_TEST(an_idle_log_wakes_only_for_retention),
+        KIT_TEST(spared_records_are_kept_up_to_a_limit),
+        KIT_TEST(spared_records_are_not_compacted),
+        KIT_TEST(a_quiet_log_gives_back_its_memory),
+        KIT_TEST(a_quiet_log_forgets_stored_indexes),
+        KIT_TEST(synced_bulk_commits_without_waiting),
+        KIT_TEST(the_newest_record_is_read_from_memory_alone),
         KIT_TEST(deferred_bulk_waits_for_the_next_sync),
+        KIT_TEST(only_a_busy_log_keeps_journal_files_for_reuse),
+        KIT_TEST(a_reused_journal_file_gives_only_its_new_entries),
+        KIT_TEST(damage_in_a_reused_journal_file_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -528,6 +528,7 @@ static bool finds(const char *forgets_syncs, const char *words) {
 
 static void a_forgotten_sync_is_found(void **state UNUSED) {
     assert_true(finds(".journal", "a commit was lost"));
+    assert_true(finds("retired.new", "it was written under another name"));
     assert_true(finds(".segment", ".segment is damaged"));
     assert_true(finds("/segments", ".segment is missing"));
     assert_true(finds("/checkpoint", "/checkpoint is damaged"));
