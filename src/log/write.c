@@ -4,6 +4,7 @@
 #include "log/topic_edits.h"
 
 enum { SEGMENT_BYTES = 64 << 20, SEGMENTS_PER_RETENTION = 4, DEFERRED_BULK_SHARE = 8 };
+enum { CLAIM_CHANGE_BYTES = 128 }; /* about what a claim adds to the changes, besides its tail */
 
 typedef struct {
     DiskFile *file; /* NULL once it is closed */
@@ -352,8 +353,16 @@ void log_abort(LogWrite *write) {
     log_write_free(write);
 }
 
+/* So that the changes are not moved as each tail is added. */
+static void reserve_for_tails(LogWrite *write) {
+    size_t bytes = 0;
+    BUF_EACH(Claim *, claim, &write->claims) bytes += (*claim)->tail.len + CLAIM_CHANGE_BYTES;
+    buf_reserve(&write->changes, bytes);
+}
+
 static bool prepare(LogWrite *write, Error *err) {
     if (!may_go_on(write, err)) return false;
+    reserve_for_tails(write);
     BUF_EACH(Claim *, claim, &write->claims)
         if (!end_claim(write, *claim, err)) return spoil(write, err);
     if (write->edits && !topic_edits_put(write->edits, &write->changes, err)) return false;
