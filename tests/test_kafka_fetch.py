@@ -55,6 +55,14 @@ def test_byte_limits_hold_but_for_the_first_batch(topic):
     assert counts(topic.fetch_many(*everything, max_bytes=0)) == [0, 1, 0]
 
 
+def test_a_reply_ends_at_the_first_batch_that_it_has_no_room_for(topic):
+    large = batch(b"x" * 1000)
+    topic.add(large, large)
+    topic.add(ONE, partition=1)
+    assert counts(topic.fetch_many((0, 0), (1, 0), max_bytes=2 * len(large) - 1)) == [1, 0]
+    assert counts(topic.fetch_many((0, 0), (1, 0), room=2 * len(large) - 1)) == [1, 1]
+
+
 def test_a_reply_has_a_limit_of_its_own(topic):
     topic.add(*[batch(b"x" * 250_000)] * 20)
     assert counts([topic.fetch(room=1 << 30, min_bytes=1 << 30, max_wait_ms=LONG)]) == [16]

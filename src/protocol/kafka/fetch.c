@@ -94,6 +94,7 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
     out->aborted.is_null = !request->only_committed;
 
     if (sweep->bytes && arena_size(&call->broker->fetched) > MOST_READ_BYTES) room = 0;
+    bool has_all_room = room == sweep->room;
     Frames frames;
     Error err;
     if (!log_read_batches(topic, partition, *next, until, room, !sweep->bytes, &call->broker->fetched, &frames, &err))
@@ -105,7 +106,9 @@ static int16_t fetch_partition(Sweep *sweep, Topic *topic, size_t room, int64_t 
         *next = frame->end;
     }
     if (request->only_committed) list_aborted(call, topic, from, *next, out);
-    sweep->is_final |= *next < until && sweep->bytes;
+    bool has_more = *next < until && sweep->bytes;
+    sweep->is_final |= has_more;
+    if (has_more && has_all_room) sweep->room = 0; /* or every other partition is read, for a batch that fits */
     return KAFKA_OK;
 }
 
