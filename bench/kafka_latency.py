@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import socket
+import statistics
 import subprocess
 import sys
 import threading
@@ -28,6 +29,8 @@ BRISK_COMMIT_MS = 10
 FLOOR_ROUNDS = 5000
 FLOOR_BYTES = 512
 LOOK_SECONDS = 0.01
+SPIN_SPANS = 1000  # of LOOK_SECONDS each
+SLOWDOWN = 4
 COLUMNS = ["events", "p50", "p99", "p99.9", "longest"]
 
 
@@ -67,6 +70,19 @@ def floor(path: Path) -> Latencies:
                 trips.append(Trip(start, time.monotonic()))
     path.unlink()
     return Latencies(trips)
+
+
+def spin() -> list[int]:
+    """How often a busy loop goes round in each span. A host can slow its guest without making a timer late."""
+    rounds, start = [0] * SPIN_SPANS, time.monotonic()
+    while (span := int((time.monotonic() - start) / LOOK_SECONDS)) < SPIN_SPANS:
+        rounds[span] += 1
+    return rounds
+
+
+def slow_share(rounds: Sequence[int]) -> float:
+    usual = statistics.median(rounds)
+    return sum(each * SLOWDOWN < usual for each in rounds) / len(rounds)
 
 
 @dataclass(frozen=True)
@@ -192,6 +208,9 @@ class KafkaLatency:
             *self.scoring(history).rows(f"after {history:,} payments"),
         ]
         print_table(f"Card scoring at {RATE:,} payments a second, producer to consumer", ["", *COLUMNS], table)
+        print(
+            f"A busy loop, alone, is over {SLOWDOWN} times slower than usual for {slow_share(spin()):.1%} of the time."
+        )
 
     def compare_sums(self) -> None:
         folder, streams = self.scratch / "peer", "Kafka Streams, exactly once, committing every {} ms".format

@@ -6,7 +6,7 @@ import pytest
 
 from agreement import disagreement
 from engines import EngineError
-from kafka_latency import KafkaLatency, Scoring, Snapshot
+from kafka_latency import KafkaLatency, Scoring, Snapshot, slow_share
 from messaging import WIDE, Messaging, Shape
 from payments import Payment, Trip, arrivals, running_sum
 from report import Rate, print_rates
@@ -60,6 +60,10 @@ def test_a_payment_counts_as_during_a_snapshot_if_it_was_on_its_way_at_any_momen
     trips = [Trip(0, 1), Trip(1, 2.5), Trip(2.5, 2.6), Trip(2.9, 4), Trip(5, 6)]
     _, during, _ = Scoring(trips, [Snapshot(-2, -1, 9_000_000), Snapshot(2, 3, 5_000_000)], trips, 0).rows("")
     assert during[:2] == ["… during its 1 snapshots, of 5 MB", "3"]
+
+
+def test_only_spans_far_below_the_usual_speed_count_as_slow():
+    assert slow_share([100, 100, 900, 26, 24, 0, 100, 100]) == 2 / 8
 
 
 def test_the_latency_benchmark_gets_every_verdict_and_sum_from_weir(weir, tmp_path):

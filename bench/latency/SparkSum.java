@@ -19,6 +19,7 @@ public final class SparkSum {
             .config("spark.local.dir", args[1])
             .config("spark.sql.warehouse.dir", Path.of(args[1], "warehouse").toString())
             .config("spark.sql.shuffle.partitions", 1)
+            .config("spark.shuffle.streaming.networkBufferMaxWaitTimeMs", 1)
             .getOrCreate();
         spark.readStream().format("kafka")
             .option("kafka.bootstrap.servers", args[0])
