@@ -11,6 +11,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
+import amqp1_client
 from serving import eventually
 
 ADMIN = {"WEIR_ADMIN_PASSWORD": "secret"}
@@ -261,3 +262,14 @@ def test_rights_decide_what_is_done_and_seen(serve):
             assert seen("user_name", "clients") == [["ann"], ["bob"], ["ann", "bob"]]
             with pytest.raises(psycopg.Error, match="exclusive to another connection"):
                 admin.execute(f'DROP QUEUE "{private}" CASCADE')
+        with amqp1_client.Client(server, "ann", "secret") as jms:
+            topic = jms.sender(None, "temporary-topic", dynamic=True).link.remote_target.address
+            jms.receiver(topic, "temporary-topic")
+            jms.receiver("ann.*", "topic", selector="n > 1")
+            assert seen("name", "exchanges WHERE name LIKE 'amq.gen%'") == [[], [], [topic]]
+            assert seen("exchange", "subscriptions WHERE name LIKE 'jms/%'") == [
+                [topic, "amq.topic"],
+                [],
+                [topic, "amq.topic"],
+            ]
+            assert seen("filter", "subscriptions WHERE selector = 'n > 1'") == [["ann/*"], [], ["ann/*"]]
