@@ -15,6 +15,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 import pika
+import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from crossing import Site, Worker, new_mqtt_client
@@ -155,6 +156,7 @@ def check_queues(site, stored):
     return alerts
 
 
+@pytest.mark.threads
 def test_nothing_acknowledged_is_lost_and_each_row_crosses_once(serve):
     server = serve("--mqtt-port", lasting_port(), "--amqp-port", lasting_port(), init=INIT)
     sensors, heard, granted = Sensors(server), [], []
