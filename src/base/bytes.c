@@ -43,20 +43,11 @@ void put_sized(Buf *out, Str bytes) {
     buf_put(out, bytes);
 }
 
-#if CPU_X86
-/* ISA-L 2.30 leaves the upper halves of the vector registers in use. On Intel's processors the next SSE instruction
- * then takes many times as long as a short checksum. */
-TARGET_AVX2 static void clear_upper_halves(void) { __builtin_ia32_vzeroupper(); }
-#endif
-
 uint32_t crc32c(uint32_t before, Str bytes) {
     uint32_t crc = ~before;
     for (size_t len; bytes.len; bytes = str_from(bytes, len)) { /* ISA-L takes an int */
         len = MIN(bytes.len, 1U << 30);
         crc = crc32_iscsi((unsigned char *)bytes.data, (int)len, crc);
-#if CPU_X86
-        if (cpu_has_avx2()) clear_upper_halves();
-#endif
     }
     cpu_clear_wide_vectors();
     return ~crc;
