@@ -157,7 +157,6 @@ BAD_MESSAGES = {
     "user-id": (message_frames("q", user_id="eve"), 'the user-id is "eve", but the user is "weir"'),
     "CC": (message_frames("q", headers={"CC": ["a"]}), '"CC"'),
     "BCC": (message_frames("q", headers={"BCC": ["a"]}), '"BCC"'),
-    "timestamp": (message_frames("q", timestamp=10**18), "it counts seconds"),
     "nesting": (with_properties(only_headers(nested(33))), "more than 32 deep"),
     "size": (PUBLISH + header_frame(2**63) + frame(BODY, 1, b"x"), "past the limit of 67108864"),
 }
@@ -172,6 +171,21 @@ def test_a_bad_message_closes_its_channel(client, case):
     assert closed.text.startswith("PRECONDITION_FAILED - ")
     assert words in closed.text
     assert client.count(queue) == 0
+
+
+def test_a_connections_unfinished_messages_are_limited(client):
+    def announce(channel):
+        client.call(Channel.Open(), channel)
+        client.write(method_frame(Basic.Publish(), channel) + header_frame(64 << 20, channel=channel))
+
+    for channel in range(2, 19):
+        announce(channel)
+    closed = client.refusal()
+    assert (client.channel, closed.code) == (18, 406)
+    assert "more than 1024 MB" in closed.text
+    client.call(Channel.Close(200, "", 0, 0), 2)
+    announce(2)
+    assert client.queue(exclusive=True)
 
 
 def test_closes_that_cross(client):
@@ -212,7 +226,7 @@ def random_properties(chance):
         return bytes([len(value)]) + value
 
     values = [text(), text(), sized(random_fields(chance)), chance.choice([b"\1", b"\2"]), chance.randbytes(1)]
-    values += [text(), text(), text(b"600000"), text(), chance.randrange(2**52).to_bytes(8)]
+    values += [text(), text(), text(b"600000"), text(), chance.getrandbits(chance.choice([31, 54, 64])).to_bytes(8)]
     values += [text(), text(b"weir"), text(), text()]
     present = [place for place in range(14) if chance.random() < 0.6]
     return sum(0x8000 >> place for place in present).to_bytes(2) + b"".join(values[place] for place in present)
@@ -225,6 +239,12 @@ def test_properties_and_headers_come_back_byte_for_byte(client):
     client.write(b"".join(message_frames(queue, raw=raw) for raw in sent))
     client.consume(queue, no_ack=True)
     assert [message.raw for message in client.take(len(sent))] == sent
+
+
+def test_a_headers_time_in_nanoseconds_keeps_its_value(client):
+    queue = client.queue(exclusive=True)
+    client.publish(queue, b"", raw=only_headers(field(b"at", b"T", (10**18 + 1).to_bytes(8))))
+    assert client.get(queue).properties.headers == {"at": 10**18 + 1}
 
 
 def test_the_specifications_tag_for_a_long_is_taken(client):

@@ -11,9 +11,9 @@ enum { VERSION = 1 };
 #define AT(member) offsetof(Message, member)
 static const size_t flags[] = {AT(has_timestamp),    AT(has_ttl), AT(has_priority), AT(says_transient),
                                AT(replies_by_topic), AT(is_text), AT(is_retained)};
-static const size_t texts[] = {AT(exchange),       AT(key),        AT(origin),   AT(headers),   AT(content_type),
-                               AT(correlation_id), AT(message_id), AT(reply_to), AT(native),    AT(content_encoding),
-                               AT(type),           AT(user_id),    AT(app_id),   AT(cluster_id)};
+static const size_t texts[] = {AT(exchange),       AT(key),        AT(origin),   AT(headers),    AT(content_type),
+                               AT(correlation_id), AT(message_id), AT(reply_to), AT(native),     AT(content_encoding),
+                               AT(type),           AT(user_id),    AT(app_id),   AT(cluster_id), AT(odd_time)};
 
 static bool *flag_at(const Message *message, size_t i) { return (bool *)((char *)message + flags[i]); }
 static Str *text_at(const Message *message, size_t i) { return (Str *)(void *)((char *)message + texts[i]); }

@@ -16,6 +16,7 @@ typedef struct {
     Str reply_to; /* a queue's name; or with `replies_by_topic` a key on amq.topic */
     Str origin;   /* who sent it, for subscriptions that leave out their own. Each protocol has a prefix */
     Str native;   /* what AMQP 1.0 needs beside the body to give back the very bytes that it was sent */
+    Str odd_time; /* an AMQP 0-9-1 timestamp that is too large to count seconds, as it was sent */
 
     int64_t timestamp; /* the sender's, in milliseconds since 1970 */
     int64_t ttl;       /* in milliseconds from its arrival */
@@ -37,5 +38,5 @@ void message_put(Buf *out, const Message *message);               /* whole */
 bool message_read_whole(Str stored, Message *out);
 
 Timestamp message_expiry(const Message *message); /* by its own time to live; or TIME_NEVER */
-Timestamp time_after_millis(Timestamp start,
-                            int64_t millis); /* TIME_NEVER if they are negative, or as good as for ever */
+/* TIME_NEVER if they are negative, or as good as for ever. */
+Timestamp time_after_millis(Timestamp start, int64_t millis);

@@ -60,9 +60,11 @@ bool amqp_properties_read(Str bytes, Arena *arena, Message *out, Error *err) {
     out->says_transient = given.delivery_mode == TRANSIENT;
     out->has_priority = flags & flag_of(PRIORITY);
     out->priority = (uint8_t)given.priority;
-    out->has_timestamp = flags & flag_of(TIMESTAMP);
-    return amqp_fields_end(&in, err) && amqp_seconds_to_millis(given.timestamp, &out->timestamp, err) &&
-           read_expiration(given.expiration, out, err);
+    out->has_timestamp = flags & flag_of(TIMESTAMP) && amqp_seconds_to_millis(given.timestamp, &out->timestamp);
+    Buf odd_time = {.arena = arena};
+    if (flags & flag_of(TIMESTAMP) && !out->has_timestamp) put_u64(&odd_time, given.timestamp);
+    out->odd_time = buf_str(&odd_time);
+    return amqp_fields_end(&in, err) && read_expiration(given.expiration, out, err);
 }
 
 /* A message's properties on their way out. */
@@ -98,10 +100,11 @@ static void prepare(Outgoing *self, uint32_t delivery_count) {
     Message *message = &values->message;
     values->delivery_mode = message->qos ? PERSISTENT : TRANSIENT;
     values->priority = message->priority;
-    values->timestamp = (uint64_t)floor_div(message->timestamp, MILLIS_PER_SECOND);
+    values->timestamp = message->odd_time.len ? read_u64(&(ByteReader){message->odd_time})
+                                              : (uint64_t)floor_div(message->timestamp, MILLIS_PER_SECOND);
     if (message->qos || message->says_transient) note_property(self, DELIVERY_MODE, FIELD_OCTET);
     if (message->has_priority) note_property(self, PRIORITY, FIELD_OCTET);
-    if (message->has_timestamp) note_property(self, TIMESTAMP, FIELD_LONG_LONG);
+    if (message->has_timestamp || message->odd_time.len) note_property(self, TIMESTAMP, FIELD_LONG_LONG);
     if (message->has_ttl) values->expiration = arena_printf(self->added.arena, "%" PRId64, message->ttl);
     if (delivery_count) header_put(&self->added, integer_header(STR("x-delivery-count"), delivery_count));
     if (message->key.len > MOST_SHORT_TEXT) add_text(self, "x-routing-key", message->key);

@@ -3,8 +3,6 @@
  *     field   name:short text  tag:u8  value                      an array's items have no names */
 #include "protocol/amqp/table.h"
 
-#include <inttypes.h>
-
 #include "protocol/amqp/wire.h"
 
 static const struct {
@@ -41,9 +39,8 @@ typedef union {
     double real;
 } Double;
 
-bool amqp_seconds_to_millis(uint64_t seconds, int64_t *millis, Error *err) {
-    return !__builtin_mul_overflow((int64_t)seconds, MILLIS_PER_SECOND, millis) ||
-           error_set(err, ERR_RANGE, "the timestamp %" PRIu64 " is out of range: it counts seconds", seconds);
+bool amqp_seconds_to_millis(uint64_t seconds, int64_t *millis) {
+    return !__builtin_mul_overflow((int64_t)seconds, MILLIS_PER_SECOND, millis);
 }
 
 static bool read_type(ByteReader *in, HeaderType *type, Error *err) {
@@ -54,18 +51,19 @@ static bool read_type(ByteReader *in, HeaderType *type, Error *err) {
     return error_set(err, ERR_DATA, "a field has the unknown type \"%s\"", excerpt((Str){&tag, 1}).text);
 }
 
-static bool read_scalar(ByteReader *in, Header *out, Error *err) {
+static void read_scalar(ByteReader *in, Header *out) {
     if (out->type == HEADER_DECIMAL) out->scale = read_u8(in);
     unsigned width = types[out->type].width;
     uint64_t bits = read_number(in, width), sign = types[out->type].is_signed ? UINT64_C(1) << (8 * width - 1) : 0;
     switch (out->type) {
-    case HEADER_TIME: return amqp_seconds_to_millis(bits, &out->integer, err);
+    case HEADER_TIME:
+        if (!amqp_seconds_to_millis(bits, &out->integer)) *out = integer_header(out->name, (int64_t)bits);
+        break;
     case HEADER_BOOL: out->integer = bits != 0; break;
     case HEADER_F32: out->real = (Single){(uint32_t)bits}.real; break;
     case HEADER_F64: out->real = (Double){bits}.real; break;
     default: out->integer = (int64_t)((bits ^ sign) - sign);
     }
-    return true;
 }
 
 /* Replaces the bytes of a list or table. */
@@ -78,8 +76,8 @@ static bool read_items(Header *whole, int depth, Arena *arena, Error *err) {
         if (!read_type(&in, &item.type, err)) return false;
         if (item.type >= HEADER_TEXT)
             item.bytes = read_long_text(&in);
-        else if (!read_scalar(&in, &item, err))
-            return false;
+        else
+            read_scalar(&in, &item);
         if (in.failed) return error_set(err, ERR_DATA, "a field is cut short");
         if (item.type >= HEADER_LIST && !read_items(&item, depth + 1, arena, err)) return false;
         header_put(&items, item);

@@ -10,4 +10,4 @@ enum { MILLIS_PER_SECOND = 1000 }; /* AMQP's times are in seconds, and the route
 bool amqp_table_read(Str fields, Arena *arena, Str *headers, Error *err);
 /* False, with nothing written, if a name in it is too long or it is nested too deep. */
 bool amqp_table_put_field(Buf *out, const Header *header);
-bool amqp_seconds_to_millis(uint64_t seconds, int64_t *millis, Error *err);
+bool amqp_seconds_to_millis(uint64_t seconds, int64_t *millis); /* false if they overflow, as nanoseconds would */
