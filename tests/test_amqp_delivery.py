@@ -48,6 +48,29 @@ def test_prefetch_limits_each_consumer_and_reaches_live_ones(client):
     assert bodies(client.take(12)) == numbered(12, first=8)
 
 
+@pytest.mark.parametrize("mode", [1, 2], ids=["transient", "persistent"])
+def test_a_consumer_gets_only_what_those_of_higher_priority_leave(client, mode):
+    queue = client.queue(exclusive=True)
+    client.call(Basic.Qos(prefetch_count=2))
+    client.consume(queue, "last", no_ack=True, arguments={"x-priority": -1})
+    client.consume(queue, "a", arguments={"x-priority": 5})
+    client.consume(queue, "usual")
+    client.consume(queue, "b", arguments={"x-priority": 5})
+    client.publish(queue, *numbered(7), delivery_mode=mode)
+    assert [each.method.consumer_tag for each in client.take(7)] == ["a", "b", "a", "b", "usual", "usual", "last"]
+    client.send(Basic.Ack(2))
+    client.publish(queue, *numbered(2), delivery_mode=mode)
+    assert [each.method.consumer_tag for each in client.take(2)] == ["b", "last"]
+
+
+def test_a_connection_has_at_most_100000_consumers(client):
+    queue = client.queue(exclusive=True, single_active_consumer=True)
+    client.write(method_frame(Basic.Consume(queue=queue, nowait=True)) * 99_999)
+    client.consume(queue)
+    assert "has 100000 consumers, which is the limit" in client.refused(Basic.Consume(queue=queue)).text
+    assert client.consume(queue, "c") == "c"
+
+
 def test_a_channels_prefetch_is_shared_fairly(client):
     queues = [filled(client, 5) for _ in range(3)]
     client.call(Channel.Flow(False))

@@ -47,6 +47,7 @@ def test_the_server_says_what_it_can_do(shared_server):
         assert offered == {
             *("publisher_confirms", "basic.nack", "consumer_cancel_notify", "exchange_exchange_bindings"),
             *("connection.blocked", "authentication_failure_close", "per_consumer_qos", "direct_reply_to"),
+            "consumer_priorities",
         }
         wire.send(Connection.StartOk({}, "PLAIN", "\0guest\0guest", "en_US"))
         tune = wire.receive()
@@ -174,18 +175,14 @@ def test_a_bad_message_closes_its_channel(client, case):
 
 
 def test_a_connections_unfinished_messages_are_limited(client):
-    def announce(channel):
+    for channel in range(2, 18):
         client.call(Channel.Open(), channel)
-        client.write(method_frame(Basic.Publish(), channel) + header_frame(64 << 20, channel=channel))
-
-    for channel in range(2, 19):
-        announce(channel)
-    closed = client.refusal()
-    assert (client.channel, closed.code) == (18, 406)
-    assert "more than 1024 MB" in closed.text
-    client.call(Channel.Close(200, "", 0, 0), 2)
-    announce(2)
-    assert client.queue(exclusive=True)
+        size = (64 << 20) - (channel == 2)
+        client.write(method_frame(Basic.Publish(), channel) + header_frame(size, channel=channel))
+    queue = client.queue(exclusive=True)
+    client.publish(queue, b"1", b"2")
+    assert "more than 1024 MB" in client.refused(message_frames(queue, b"33")).text
+    assert client.drain(queue) == [b"1", b"2"]
 
 
 def test_closes_that_cross(client):

@@ -5,7 +5,7 @@ import datetime
 import pytest
 from pika.spec import Basic
 
-from amqp_wire import Client, bodies, numbered
+from amqp_wire import Client, bodies, message_frames, method_frame, numbered
 from serving import eventually
 
 
@@ -51,6 +51,15 @@ def test_a_time_to_live_of_0_reaches_only_a_waiting_consumer(client, mode):
     client.consume(queue)
     client.publish(queue, b"taken", delivery_mode=mode)
     assert client.receive().body == b"taken"
+
+
+def test_a_get_finds_the_message_behind_many_that_have_expired(client):
+    queue = client.queue(exclusive=True)
+    client.publish(queue, b"first")
+    client.write(message_frames(queue, expiration="0") * 7000)
+    client.publish(queue, b"last")
+    client.write(method_frame(Basic.Get(queue=queue, no_ack=True)) * 2)
+    assert bodies(client.take(2)) == [b"first", b"last"]
 
 
 def test_an_unused_queue_expires(client):

@@ -122,7 +122,9 @@ REFUSED = {
     "other arguments": (Queue.Declare(queue="known", arguments={"x-max-length": 1}), 406, '"x-max-length"'),
     "bad argument": (Queue.Declare(arguments={"x-message-ttl": "1"}), 406, '"x-message-ttl"'),
     "stream": (Queue.Declare(arguments={"x-queue-type": "stream"}), 406, '"x-queue-type"'),
-    "consumer priority": (Basic.Consume(queue="known", arguments={"x-priority": 5}), 406, '"x-priority"'),
+    "consumer priority": (Basic.Consume(queue="known", arguments={"x-priority": "5"}), 406, '"x-priority"'),
+    "stream offset": (Basic.Consume(queue="known", arguments={"x-stream-offset": 5}), 406, '"x-stream-offset"'),
+    "matching": (Queue.Bind(0, "known", "amq.match", arguments=dict.fromkeys(map(str, range(257)))), 406, "up to 256"),
 }
 
 

@@ -17,8 +17,7 @@ typedef struct {
 void messenger_open(Messenger *self, Peer *peer); /* on a zeroed one */
 void messenger_close(Messenger *self);
 
-/* An empty user is "anonymous". While it is pending, ask again at each advance. A refusal is logged, and is ERR_LOGIN.
- */
+/* An empty user is "anonymous". While it is pending, ask again at each advance. A refusal is a logged ERR_LOGIN. */
 PasswordVerdict messenger_log_in(Messenger *self, const char *protocol, Str user, Str password, Error *err);
 void messenger_wake_at(Messenger *self, Timestamp due); /* replaces any earlier time; TIME_NEVER cancels it */
 

@@ -222,13 +222,20 @@ static void a_transaction_that_would_overflow_a_queue_does_nothing(void **state)
     rig_kill(&rig);
 }
 
-static void a_batch_waits_for_a_table_that_is_being_written(void **state) {
-    RIG(rig);
+/* The open batch waits until the write that this gives has ended. */
+static LogWrite *stick_batch(Rig *rig) {
+    Kit *kit = rig->kit;
     must(kit, (kit->topic = log_create_topic(kit->log, STR("t"), &(TopicConfig){1}, &kit->err)));
-    router_set_inlet(rig.router, kit->topic, (Str[]){STR("a/#"), STR("+/b")}, 2);
+    router_set_inlet(rig->router, kit->topic, (Str[]){STR("a/#"), STR("+/b")}, 2);
     LogWrite *other = log_begin(kit->log);
     must(kit, log_append(other, kit->topic, 0, &(LogRecord){.value = STR("row")}, 1, &kit->err));
-    publish(&rig, (Message){TOPIC_EXCHANGE, STR("a.b"), STR("message"), .qos = 1});
+    publish(rig, (Message){TOPIC_EXCHANGE, STR("a.b"), STR("message"), .qos = 1});
+    return other;
+}
+
+static void a_batch_waits_for_a_table_that_is_being_written(void **state) {
+    RIG(rig);
+    LogWrite *other = stick_batch(&rig);
     for (int turn = 0; turn < 50; turn++) rig_turn(&rig);
     assert_true(rig_is_busy(&rig));
     must(kit, log_commit(other, &kit->err));
@@ -253,6 +260,192 @@ static void a_damaged_queue_is_reported_and_holds_up_no_other(void **state) {
     assert_str(buf_str(&readers[1].bodies), "x");
     assert_non_null(strstr(buf_cstr(&rig.reports), "the queue \"bad\" gives no messages until it is purged"));
     assert_int_equal(readers[0].consumer.queue->ready, 1);
+    rig_kill(&rig);
+}
+
+static bool fail_to_read(DiskFile *file UNUSED, uint64_t at UNUSED, void *into UNUSED, size_t len UNUSED, Error *err) {
+    return error_set(err, ERR_IO, "too many open files");
+}
+
+static void a_queue_that_cannot_be_read_for_a_while_tries_again(void **state) {
+    RIG(rig);
+    publish(&rig, (Message){STR(""), durable_queue(&rig, "q", (Header){0})->spec.name, STR("x"), .qos = 1});
+    must(kit, rig_stop(&rig) && rig_start(&rig, kit));
+    Disk sound = *kit->disk;
+    kit->disk->read = fail_to_read;
+    Reader reader;
+    Queue *queue = durable_queue(&rig, "q", (Header){0});
+    start_reading(&rig, &reader, queue);
+    for (int tries = 0; tries < 3; tries++) {
+        rig_settle(&rig);
+        assert_true(queue->is_damaged && queue->timer.due <= queue->retry_at);
+        queue->retry_at = 1;
+        queue->timer.act(&queue->timer);
+    }
+    *kit->disk = sound;
+    rig_settle(&rig);
+    assert_str(buf_str(&reader.bodies), "x");
+    assert_str(buf_str(&rig.reports), "the queue \"q\" gives no messages until it can be read: too many open files\n");
+    rig_kill(&rig);
+}
+
+static void a_receipt_waits_for_the_heads_that_its_messages_push_out(void **state) {
+    RIG(rig);
+    Queue *limited = durable_queue(&rig, "limited", integer_header(STR("x-max-length"), 2));
+    Queue *plain = durable_queue(&rig, "plain", (Header){0});
+    for (uint8_t qos = 0; qos < 2; qos++) {
+        for (int i = 0; i < 3000; i++) publish(&rig, (Message){STR(""), STR("limited"), .qos = qos});
+        publish(&rig, (Message){STR(""), STR("plain"), .qos = qos, .has_ttl = true});
+        for (Receipt receipt = router_receipt(rig.router); !router_is_done(&rig.client, receipt);) rig_turn(&rig);
+        assert_int_equal(limited->ready, 2);
+        assert_int_equal(plain->ready, 0);
+    }
+    rig_kill(&rig);
+}
+
+typedef struct {
+    Consumer consumer;
+    Buf held; /* Delivery */
+} Holder;
+
+static Take hold(Consumer *consumer, const Offer *offer) {
+    BUF_PUSH(&((Holder *)consumer)->held, Delivery, offer->delivery);
+    return TAKE_HELD;
+}
+
+/* Its dead letters go to "dead". */
+static Queue *queue_with_dead_letters(Rig *rig) {
+    bind_queue(rig, "amq.fanout", durable_queue(rig, "dead", (Header){0}), (BindingSpec){0});
+    return durable_queue(rig, "q", text_header(STR("x-dead-letter-exchange"), STR("amq.fanout")));
+}
+
+static void hold_large_messages(Rig *rig, Holder *holder, int count) {
+    *holder = (Holder){{hold}, {.arena = &rig->kit->arena}};
+    must(rig->kit, consumer_open(&rig->client, &holder->consumer, queue_with_dead_letters(rig), &rig->kit->err));
+    Str body = str_of(filler(rig->kit, 1 << 20));
+    for (int i = 0; i < count; i++) publish(rig, (Message){STR(""), STR("q"), body, .qos = 1});
+    rig_settle(rig);
+    assert_int_equal(BUF_COUNT(&holder->held, Delivery), count);
+}
+
+static void rejecting_much_at_once_takes_little_memory(void **state) {
+    enum { COUNT = 7, SETTLES = 0, STOPS, DELETES };
+    RIG(rig);
+    for (int then = SETTLES; then <= DELETES; then++) {
+        Holder holder;
+        uint64_t count;
+        hold_large_messages(&rig, &holder, COUNT);
+        BUF_EACH(Delivery, each, &holder.held) delivery_settle(*each, SETTLE_REJECT);
+        assert_in_range(rig.router->batch.bytes, 4 << 20, 5 << 20);
+        Queue *queue = holder.consumer.queue;
+        consumer_close(&holder.consumer);
+        if (then == DELETES) must(kit, queue_delete(&rig.client, queue, 0, &count, &kit->err));
+        if (then == STOPS) must(kit, rig_stop(&rig) && rig_start(&rig, kit));
+        rig_settle(&rig);
+        queue = queue_with_dead_letters(&rig);
+        assert_int_equal(queue->ready + queue->unsettled, 0);
+        must(kit, queue_purge(&rig.client, durable_queue(&rig, "dead", (Header){0}), &count, &kit->err));
+        assert_int_equal(count, then == DELETES ? 4 : COUNT);
+    }
+    rig_kill(&rig);
+}
+
+static void a_transactions_dead_letters_are_limited(void **state) {
+    RIG(rig);
+    RouterTransaction transaction = {0};
+    for (int i = 0; i < 3; i++)
+        router_transaction_settle(&transaction, (Delivery){queue_with_dead_letters(&rig), i, MOST_MESSAGE_BODY},
+                                  SETTLE_REJECT);
+    must_fail(kit, router_transaction_commit(&transaction, &rig.client, NULL, NULL, &kit->err), ERR_LIMIT,
+              "a transaction's dead letters take more than 1024 MB");
+    buf_free(&transaction.settlements);
+    rig_kill(&rig);
+}
+
+static void a_get_passes_many_expired_messages_in_several_turns(void **state) {
+    enum { COUNT = 5000 };
+    RIG(rig);
+    Queue *queue = queue_with_dead_letters(&rig);
+    publish(&rig, (Message){STR(""), STR("q"), STR("a")});
+    for (int i = 0; i < COUNT; i++) publish(&rig, (Message){STR(""), STR("q"), .has_ttl = true});
+    publish(&rig, (Message){STR(""), STR("q"), STR("b")});
+    rig_settle(&rig);
+    Reader reader = {{read_body}, {.arena = &kit->arena}};
+    Got wanted[] = {GOT_ONE, GOT_NOT_YET, GOT_ONE, GOT_NONE}, got;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        must(kit, queue_get(&rig.client, queue, &reader.consumer, &got, &kit->err));
+        assert_int_equal(got, wanted[i]);
+        if (got == GOT_NOT_YET) rig_settle(&rig);
+    }
+    assert_str(buf_str(&reader.bodies), "ab");
+    assert_int_equal(durable_queue(&rig, "dead", (Header){0})->ready, COUNT);
+    rig_kill(&rig);
+}
+
+static void a_consumer_does_not_fill_a_stuck_batch_with_dead_letters(void **state) {
+    enum { COUNT = 7 };
+    RIG(rig);
+    Queue *queue = queue_with_dead_letters(&rig);
+    Str body = str_of(filler(kit, 1 << 20));
+    publish(&rig, (Message){STR(""), STR("q"), STR("a")});
+    for (int i = 0; i < COUNT; i++) publish(&rig, (Message){STR(""), STR("q"), body, .has_ttl = true});
+    publish(&rig, (Message){STR(""), STR("q"), STR("b")});
+    rig_settle(&rig);
+    LogWrite *other = stick_batch(&rig);
+    Reader reader;
+    start_reading(&rig, &reader, queue);
+    for (int turn = 0; turn < 50; turn++) rig_turn(&rig);
+    assert_in_range(rig.router->batch.bytes, 4 << 20, 5 << 20);
+    assert_true(TAILQ_EMPTY(&rig.router->due));
+    must(kit, log_commit(other, &kit->err));
+    rig_settle(&rig);
+    assert_str(buf_str(&reader.bodies), "ab");
+    assert_int_equal(durable_queue(&rig, "dead", (Header){0})->ready, COUNT);
+    rig_kill(&rig);
+}
+
+static void full_queues_that_lead_to_one_another_cost_little(void **state) {
+    enum { COUNT = 20 };
+    RIG(rig);
+    Buf arguments = {.arena = &kit->arena};
+    header_put(&arguments, integer_header(STR("x-max-length"), 0));
+    header_put(&arguments, text_header(STR("x-overflow"), STR("reject-publish-dlx")));
+    header_put(&arguments, text_header(STR("x-dead-letter-exchange"), STR("amq.fanout")));
+    for (int i = 0; i < COUNT; i++) {
+        QueueSpec spec = {.name = str_of(filler(kit, i + 1)), .arguments = buf_str(&arguments)};
+        bind_queue(&rig, "amq.fanout", queue_declare(&rig.client, &spec, &kit->err), (BindingSpec){0});
+    }
+    Queue *open = durable_queue(&rig, "open", (Header){0});
+    bind_queue(&rig, "amq.fanout", open, (BindingSpec){0});
+    assert_true(publish(&rig, (Message){STR("amq.fanout")}).refused);
+    assert_int_equal(open->ready, 1 + COUNT * 32);
+    rig_kill(&rig);
+}
+
+static void a_dead_letter_with_too_many_copies_is_reported(void **state) {
+    RIG(rig);
+    for (int i = 0; i < 1024; i++)
+        bind_queue(&rig, "amq.fanout", durable_queue(&rig, arena_printf(&kit->arena, "%d", i).data, (Header){0}),
+                   (BindingSpec){0});
+    Holder holder;
+    hold_large_messages(&rig, &holder, 1);
+    delivery_settle(*BUF_ITEMS(&holder.held, Delivery), SETTLE_REJECT);
+    assert_int_equal(rig.router->batch.bytes, 0);
+    assert_non_null(strstr(buf_cstr(&rig.reports), "a dead letter of the queue \"q\" is dropped"));
+    rig_kill(&rig);
+}
+
+static void consumers_have_a_limited_number_of_priorities(void **state) {
+    RIG(rig);
+    Queue *queue = durable_queue(&rig, "q", (Header){0});
+    Consumer consumers[MOST_RANKS + 1];
+    for (int i = 0; i <= MOST_RANKS; i++) {
+        consumers[i] = (Consumer){.priority = i * 7 % (MOST_RANKS + 1)};
+        assert_int_equal(consumer_open(&rig.client, &consumers[i], queue, &kit->err), i < MOST_RANKS);
+    }
+    assert_int_equal(kit->err.code, ERR_LIMIT);
+    for (Rank *rank = LIST_FIRST(&queue->ranks), *next; (next = LIST_NEXT(rank, in_queue)); rank = next)
+        assert_true(rank->priority > next->priority);
     rig_kill(&rig);
 }
 
@@ -302,6 +495,15 @@ int main(void) {
         KIT_TEST(a_transaction_that_would_overflow_a_queue_does_nothing),
         KIT_TEST(a_batch_waits_for_a_table_that_is_being_written),
         KIT_TEST(a_damaged_queue_is_reported_and_holds_up_no_other),
+        KIT_TEST(a_queue_that_cannot_be_read_for_a_while_tries_again),
+        KIT_TEST(a_receipt_waits_for_the_heads_that_its_messages_push_out),
+        KIT_TEST(rejecting_much_at_once_takes_little_memory),
+        KIT_TEST(a_transactions_dead_letters_are_limited),
+        KIT_TEST(a_get_passes_many_expired_messages_in_several_turns),
+        KIT_TEST(a_consumer_does_not_fill_a_stuck_batch_with_dead_letters),
+        KIT_TEST(full_queues_that_lead_to_one_another_cost_little),
+        KIT_TEST(a_dead_letter_with_too_many_copies_is_reported),
+        KIT_TEST(consumers_have_a_limited_number_of_priorities),
         KIT_TEST(what_a_later_version_stored_is_refused),
         KIT_TEST(timers_ring_in_order),
     };

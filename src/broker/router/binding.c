@@ -1,7 +1,8 @@
-/* binding.c: making and removing bindings. Each is in its source's tree of keys, and in its destination's by identity.
- */
+/* binding.c: making and removing bindings. Each is in its source's tree by key, and its destination's by identity. */
 #include "broker/router/parts.h"
 #include "broker/router/subject.h"
+
+enum { MOST_MATCHED_HEADERS = 256 }; /* each is looked for among all of a message's */
 
 static Str identity_of(Arena *arena, const RouterExchange *source, const BindingSpec *spec) {
     Buf out = {.arena = arena};
@@ -121,7 +122,12 @@ static bool is_sound(const RouterExchange *source, const BindingSpec *spec, Erro
         return error_set(err, ERR_NAME, "\"%s\" is no filter of subjects", excerpt(spec->key).text);
     if (!spec->is_filter && spec->key.len > MOST_NAME_LENGTH)
         return error_set(err, ERR_NAME, "a binding's key has up to %d bytes", MOST_NAME_LENGTH);
-    return source->spec.kind != EXCHANGE_HEADERS || header_match_of(spec->arguments) != MATCH_UNKNOWN ||
+    if (source->spec.kind != EXCHANGE_HEADERS) return true;
+    size_t count = 0;
+    for (Str rest = spec->arguments; header_next(&rest, &(Header){0});) count++;
+    if (count > MOST_MATCHED_HEADERS)
+        return error_set(err, ERR_LIMIT, "a binding has up to %d arguments", MOST_MATCHED_HEADERS);
+    return header_match_of(spec->arguments) != MATCH_UNKNOWN ||
            error_set(err, ERR_USAGE, "the argument \"x-match\" takes all, any, all-with-x or any-with-x");
 }
 

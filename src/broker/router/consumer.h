@@ -6,6 +6,7 @@
 
 /* The most that a protocol lets one consumer hold, whatever its client asks for. */
 enum { MOST_UNSETTLED = 65535 };
+enum { MOST_RANKS = 256 }; /* the different priorities among a queue's consumers */
 
 typedef struct {
     Queue *queue;
@@ -48,9 +49,11 @@ struct Consumer {
     bool is_exclusive;      /* no other may consume meanwhile */
     bool browses;           /* it sees each message once, and takes none away */
     bool settles_transient; /* it never holds a message whose qos is 0, so those may pass by the disk */
+    int64_t priority;       /* it gets a message only if none with a higher one takes it */
 
     RouterClient *client;
     Queue *queue; /* NULL unless it is open */
+    Rank *rank;
     bool is_willing;
     int64_t *cursors; /* for each priority: where a browser or a selector looks next */
     TAILQ_ENTRY(Consumer) in_queue, in_willing;
@@ -63,9 +66,15 @@ void consumer_resume(Consumer *consumer); /* it may have room again. It is cheap
 /* Whether it has been offered all that there is for it just now. If not, ask again in the next turn of the loop. */
 bool consumer_has_caught_up(const Consumer *consumer);
 
-/* Offers one message at once, to a consumer that is not open. `*found` is false if none is ready. To see what this
- * client has published, first await a receipt. */
-bool queue_get(RouterClient *client, Queue *queue, Consumer *consumer, bool *found, Error *err);
+typedef enum {
+    GOT_ONE,
+    GOT_NONE,
+    GOT_NOT_YET, /* many expired ones lie before it. Ask again in a later turn, once the router has room */
+} Got;
+
+/* Offers one message at once, to a consumer that is not open. To see what this client has published, first await a
+ * receipt. */
+bool queue_get(RouterClient *client, Queue *queue, Consumer *consumer, Got *got, Error *err);
 
 typedef enum {
     SETTLE_DONE,
@@ -74,4 +83,5 @@ typedef enum {
     SETTLE_REJECT,  /* to the dead-letter exchange, if there is one */
 } Settlement;
 
+/* While the open batch is full, a dead letter that is not joint stays held, and goes with a later one. */
 void delivery_settle(Delivery delivery, Settlement how);

@@ -95,6 +95,6 @@ void dead_letter(Queue *queue, const Message *message, const char *reason) {
     if (options->dead_letter_key.data) dead.key = options->dead_letter_key;
     dead.has_ttl = dead.is_retained = false;
     dead.origin = (Str){0};
-    publish_dead(queue->router, &dead);
+    publish_dead(queue, &dead);
     arena_rewind(scratch, mark);
 }

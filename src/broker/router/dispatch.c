@@ -2,9 +2,20 @@
  * and sets its timer. As in RabbitMQ, a message expires only once it is at the head. */
 #include "broker/router/shelf.h"
 
-enum { STEPS_PER_TURN = 2048, TURN_MICROS = 1000 };
+enum { STEPS_PER_TURN = 2048, TURN_MICROS = 1000, STEP_BYTES = 32 << 10 /* of a body, which cost another step */ };
 
-typedef enum { STEP_FOUND_NONE, STEP_MOVED_ON, STEP_OFFERED } Step;
+typedef struct {
+    Queue *queue;
+    Timestamp now;
+    int64_t steps; /* that are left */
+} Turn;
+
+typedef enum {
+    STEP_FOUND_NONE,
+    STEP_MOVED_ON,
+    STEP_OFFERED,
+    STEP_STOPPED, /* the turn has run out of steps, or the queue is put off */
+} Step;
 
 static void stop_waiting(Queue *queue) {
     Router *router = queue->router;
@@ -19,6 +30,15 @@ void queue_stir(Queue *queue) {
     queue->tending = TENDING_DUE;
     TAILQ_INSERT_TAIL(&queue->router->due, queue, in_tending);
     router_stir(queue->router);
+}
+
+/* A fresh queue goes first, so that no lack of time keeps it from its turn. */
+void queue_note_visible(Queue *queue, size_t count) {
+    queue_stir(queue);
+    if (!queue->may_drop) return;
+    queue->fresh += count;
+    TAILQ_REMOVE(&queue->router->due, queue, in_tending);
+    TAILQ_INSERT_HEAD(&queue->router->due, queue, in_tending);
 }
 
 void queue_stop_tending(Queue *queue) {
@@ -39,12 +59,31 @@ static Shelf *find_next(const Queue *queue, const int64_t cursors[], int64_t *po
     return NULL;
 }
 
-static void drop(Shelf *shelf, const Offer *offer, const char *reason) {
+static bool read_in_turn(Turn *turn, Shelf *shelf, int64_t position, Offer *offer) {
+    if (!shelf_read(shelf, position, offer)) return false;
+    turn->steps -= 1 + offer->delivery.bytes / STEP_BYTES;
+    return true;
+}
+
+static void put_off(Queue *queue) {
+    if (queue->tending != TENDING_NONE) return;
+    queue->tending = TENDING_PUT_OFF;
+    TAILQ_INSERT_TAIL(&queue->router->put_off, queue, in_tending);
+}
+
+/* False if its dead letter must wait, and the queue with it. */
+static bool drop(Shelf *shelf, const Offer *offer, const char *reason) {
+    Queue *queue = shelf->queue;
     Delivery delivery = offer->delivery;
-    delivery.is_joint = shelf->queue->options.dead_letter_exchange.data;
+    delivery.is_joint = queue->options.dead_letter_exchange.data;
+    if (delivery.is_joint && !router_takes_more(queue->router)) {
+        put_off(queue);
+        return false;
+    }
     shelf_hold(shelf, delivery);
-    dead_letter(shelf->queue, &offer->message, reason);
+    dead_letter(queue, &offer->message, reason);
     shelf_settle(shelf, delivery);
+    return true;
 }
 
 static void note_taken(Queue *queue, Consumer *consumer) {
@@ -73,15 +112,14 @@ static void make_offer(Shelf *shelf, Consumer *consumer, const Offer *offer) {
         shelf_settle(shelf, delivery);
 }
 
-static Step step(Queue *queue, Consumer *consumer, Timestamp now) {
+static Step step(Turn *turn, Consumer *consumer) {
     int64_t position;
     Offer offer;
-    Shelf *shelf = find_next(queue, consumer->cursors, &position);
-    if (!shelf || !shelf_read(shelf, position, &offer)) return STEP_FOUND_NONE;
-    if (offer.expiry <= now && position < shelf->offered_end) {
-        drop(shelf, &offer, "expired");
-        return STEP_MOVED_ON;
-    }
+    if (turn->steps <= 0) return STEP_STOPPED;
+    Shelf *shelf = find_next(turn->queue, consumer->cursors, &position);
+    if (!shelf || !read_in_turn(turn, shelf, position, &offer)) return STEP_FOUND_NONE;
+    if (offer.expiry <= turn->now && position < shelf->offered_end)
+        return drop(shelf, &offer, "expired") ? STEP_MOVED_ON : STEP_STOPPED;
     if (consumer->selector && !selector_matches(consumer->selector, &offer.message, offer.attempts)) {
         consumer->cursors[shelf->priority] = position + 1;
         return STEP_MOVED_ON;
@@ -90,23 +128,28 @@ static Step step(Queue *queue, Consumer *consumer, Timestamp now) {
     return STEP_OFFERED;
 }
 
-bool queue_offer_one(Queue *queue, Consumer *consumer) {
-    Timestamp now = clock_now();
+/* On a full disk there is none, so that the client is not held up and can still purge. */
+Got queue_offer_one(Queue *queue, Consumer *consumer) {
+    Turn turn = {queue, clock_now(), STEPS_PER_TURN};
     Step outcome;
-    while ((outcome = step(queue, consumer, now)) == STEP_MOVED_ON) {
+    while ((outcome = step(&turn, consumer)) == STEP_MOVED_ON) {
     }
     queue_stir(queue); /* it has a new head */
-    return outcome == STEP_OFFERED;
+    if (outcome == STEP_OFFERED) return GOT_ONE;
+    bool goes_on = turn.steps <= 0 || !router_is_out_of_disk(queue->router);
+    return outcome == STEP_STOPPED && goes_on ? GOT_NOT_YET : GOT_NONE;
 }
 
-static void send_to_back(Queue *queue, Consumer *consumer) {
+static void move_to_back(Consumer *consumer, Consumers *list) {
     if (!consumer->is_willing) return;
-    TAILQ_REMOVE(&queue->willing, consumer, in_willing);
-    TAILQ_INSERT_TAIL(&queue->willing, consumer, in_willing);
+    TAILQ_REMOVE(&consumer->rank->willing, consumer, in_willing);
+    TAILQ_INSERT_TAIL(list, consumer, in_willing);
 }
 
 bool queue_pass(Queue *queue, const LogRecord *record) {
-    Consumer *consumer = TAILQ_FIRST(&queue->willing);
+    Consumer *consumer = NULL;
+    for (Rank *rank = LIST_FIRST(&queue->ranks); rank && !consumer; rank = LIST_NEXT(rank, in_queue))
+        consumer = TAILQ_FIRST(&rank->willing);
     Offer offer;
     if (!consumer || !consumer->settles_transient || consumer->cursors || !offer_of_record(queue, record, &offer))
         return false;
@@ -115,27 +158,31 @@ bool queue_pass(Queue *queue, const LogRecord *record) {
     assert(take != TAKE_HELD);
     if (take == TAKE_NOT_NOW) consumer_rest(consumer);
     if (take == TAKE_DONE) note_taken(queue, consumer);
-    send_to_back(queue, consumer);
+    move_to_back(consumer, &consumer->rank->willing);
     return take == TAKE_DONE;
 }
 
-/* These two give false if the turn has run out of steps. */
-static bool deliver(Queue *queue, Timestamp now, size_t *steps) {
-    const Consumer *first_idle = NULL;
-    for (Consumer *consumer; (consumer = TAILQ_FIRST(&queue->willing)) && consumer != first_idle; --*steps) {
-        if (!*steps) return false;
-        Step outcome = step(queue, consumer, now);
-        if (outcome == STEP_FOUND_NONE && !consumer->cursors) break; /* so no other would find any */
-        if (outcome == STEP_FOUND_NONE) ++*steps;
-        first_idle = outcome != STEP_FOUND_NONE ? NULL : first_idle ? first_idle : consumer;
-        if (outcome != STEP_MOVED_ON) send_to_back(queue, consumer);
+/* False if the lower ranks would get nothing. One with cursors that finds none is left out for the rest of the turn. */
+static bool deliver_to_rank(Turn *turn, Rank *rank) {
+    Consumers idle = TAILQ_HEAD_INITIALIZER(idle);
+    Consumer *consumer;
+    while ((consumer = TAILQ_FIRST(&rank->willing))) {
+        Step outcome = step(turn, consumer);
+        if (outcome == STEP_STOPPED || (outcome == STEP_FOUND_NONE && !consumer->cursors)) break;
+        if (outcome != STEP_MOVED_ON) move_to_back(consumer, outcome == STEP_OFFERED ? &rank->willing : &idle);
     }
+    TAILQ_CONCAT(&rank->willing, &idle, in_willing);
+    return !consumer;
+}
+
+static void deliver(Turn *turn) {
+    Queue *queue = turn->queue;
+    for (Rank *rank = LIST_FIRST(&queue->ranks); rank && deliver_to_rank(turn, rank);) rank = LIST_NEXT(rank, in_queue);
     for (size_t i = 0; i < priority_count(queue); i++) {
         if (!queue->shelves[i]) continue;
         queue->shelves[i]->offered_end = queue->shelves[i]->visible;
         shelf_drop_spent_cache(queue->shelves[i]);
     }
-    return true;
 }
 
 static bool overflows(const Queue *queue) {
@@ -144,33 +191,21 @@ static bool overflows(const Queue *queue) {
            (queue->ready > (uint64_t)options->most_messages || queue->ready_bytes > (uint64_t)options->most_bytes);
 }
 
-static void put_off(Queue *queue) {
-    if (queue->tending == TENDING_DUE) return;
-    queue->tending = TENDING_PUT_OFF;
-    TAILQ_INSERT_TAIL(&queue->router->put_off, queue, in_tending);
-}
-
-/* `*due` is when the head that is left expires. */
-static bool drop_heads(Queue *queue, Timestamp now, size_t *steps, Timestamp *due) {
+/* Gives when the head that is left expires. */
+static Timestamp drop_heads(Turn *turn) {
+    Queue *queue = turn->queue;
     int64_t position;
-    for (Shelf *shelf; (shelf = find_next(queue, NULL, &position)); --*steps) {
-        if (!overflows(queue) && shelf->checked == position && shelf->checked_expiry > now) {
-            *due = shelf->checked_expiry;
-            break;
-        }
+    for (Shelf *shelf; turn->steps > 0 && (shelf = find_next(queue, NULL, &position));) {
+        if (!overflows(queue) && shelf->checked == position && shelf->checked_expiry > turn->now)
+            return shelf->checked_expiry;
         Offer offer;
-        if (!*steps) return false;
-        if (!shelf_read(shelf, position, &offer)) break;
+        if (!read_in_turn(turn, shelf, position, &offer)) break;
         shelf->checked = position;
         shelf->checked_expiry = offer.expiry;
-        if (offer.expiry > now && !overflows(queue)) continue;
-        if (queue->options.dead_letter_exchange.data && !router_takes_more(queue->router)) {
-            put_off(queue);
-            break;
-        }
-        drop(shelf, &offer, offer.expiry <= now ? "expired" : "maxlen");
+        bool has_expired = offer.expiry <= turn->now;
+        if ((has_expired || overflows(queue)) && !drop(shelf, &offer, has_expired ? "expired" : "maxlen")) break;
     }
-    return true;
+    return TIME_NEVER;
 }
 
 /* A timer that is early only gives the queue a turn, so it is never put back. */
@@ -182,24 +217,36 @@ static void set_timer(Queue *queue, Timestamp due) {
     hub_unlock(queue->router->hub);
 }
 
+/* Each fresh message adds a step, so that the turn keeps up with the commit that brought them. */
 static void tend(Queue *queue, Timestamp now) {
-    Timestamp head_due = TIME_NEVER;
-    Timestamp unused_due = time_after_millis(queue->used_at, queue->consumer_count ? -1 : queue->options.expires);
-    size_t steps = STEPS_PER_TURN;
-    if (unused_due <= now)
+    Turn turn = {queue, now, STEPS_PER_TURN + (int64_t)queue->fresh};
+    Timestamp due = time_after_millis(queue->used_at, queue->consumer_count ? -1 : queue->options.expires);
+    stop_waiting(queue);
+    queue->fresh = 0;
+    if (due <= now) {
         queue_remove(queue);
-    else if (deliver(queue, now, &steps) && drop_heads(queue, now, &steps, &head_due))
-        set_timer(queue, MIN(head_due, unused_due));
+        return;
+    }
+    if (queue->retry_at && queue->retry_at <= now) queue->is_damaged = false;
+    deliver(&turn);
+    Timestamp head_due = drop_heads(&turn);
+    if (queue->is_damaged && queue->retry_at) head_due = queue->retry_at;
+    if (turn.steps > 0)
+        set_timer(queue, MIN(due, head_due));
     else
         queue_stir(queue);
 }
 
+void queues_tend_fresh(Router *router) {
+    for (Queue *queue; (queue = TAILQ_FIRST(&router->due)) && queue->fresh;) tend(queue, clock_now());
+}
+
 void queues_tend(Router *router) {
     while (router_takes_more(router) && !TAILQ_EMPTY(&router->put_off)) queue_stir(TAILQ_FIRST(&router->put_off));
+    queues_tend_fresh(router);
     Timestamp now = TAILQ_EMPTY(&router->due) ? 0 : clock_now();
     int64_t ends = now ? clock_elapsed() + TURN_MICROS : 0;
     for (Queue *queue; (queue = TAILQ_FIRST(&router->due));) {
-        stop_waiting(queue);
         tend(queue, now);
         if (clock_elapsed() >= ends) break;
     }

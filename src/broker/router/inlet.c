@@ -5,14 +5,11 @@
 
 enum { RECORD_BATCH_BYTES = 128 << 10 };
 
-#define EACH_INLET(inlet, router)                                                                                      \
-    for (TableInlet * (inlet) = LIST_FIRST(&(router)->inlets); (inlet); (inlet) = LIST_NEXT(inlet, link))
-
 Str inlet_origin(Arena *arena, Str topic) { return arena_printf(arena, "table/%.*s", STR_ARG(topic)); }
 
 static TableInlet *inlet_of(Router *router, Topic *topic) {
-    EACH_INLET(inlet, router)
-    if (inlet->topic == topic) return inlet;
+    for (TableInlet *inlet = LIST_FIRST(&router->inlets); inlet; inlet = LIST_NEXT(inlet, link))
+        if (inlet->topic == topic) return inlet;
     TableInlet *inlet = mem_alloc(sizeof *inlet);
     *inlet = (TableInlet){{TO_INLET, 0, topic_name(topic)}, topic};
     LIST_INSERT_HEAD(&router->inlets, inlet, link);
@@ -63,8 +60,8 @@ static bool has_records_to_write(const Router *router, const TableInlet *inlet) 
 }
 
 Topic *inlets_find_claimed(const Router *router) {
-    EACH_INLET(inlet, router)
-    if (has_records_to_write(router, inlet) && topic_await_claims(inlet->topic)) return inlet->topic;
+    for (TableInlet *inlet = LIST_FIRST(&router->inlets); inlet; inlet = LIST_NEXT(inlet, link))
+        if (has_records_to_write(router, inlet) && topic_await_claims(inlet->topic)) return inlet->topic;
     return NULL;
 }
 
@@ -97,7 +94,7 @@ static bool write_inlet(const TableInlet *inlet, LogWrite *write, Error *err) {
 }
 
 bool inlets_write(const Router *router, LogWrite *write, bool *wrote, Error *err) {
-    EACH_INLET(inlet, router) {
+    for (TableInlet *inlet = LIST_FIRST(&router->inlets); inlet; inlet = LIST_NEXT(inlet, link)) {
         if (!has_records_to_write(router, inlet)) continue;
         *wrote = true;
         if (!write_inlet(inlet, write, err)) return false;
@@ -122,6 +119,6 @@ void inlets_note_commit(Router *router, uint64_t commit) {
 }
 
 void inlets_follow_lag(Router *router) {
-    EACH_INLET(inlet, router)
-    if (inlet->holds_back) follow_lag(router, inlet);
+    for (TableInlet *inlet = LIST_FIRST(&router->inlets); inlet; inlet = LIST_NEXT(inlet, link))
+        if (inlet->holds_back) follow_lag(router, inlet);
 }

@@ -14,6 +14,5 @@ struct TableInlet {
 
 /* Replaces the topic's filters, which must be valid. With none, it has no inlet. */
 void router_set_inlet(Router *router, Topic *topic, const Str filters[], size_t count);
-/* Messages of this origin pass by the topic's own inlet, so that a table may publish to subjects that it also stores.
- */
+/* Messages of this origin pass by the topic's own inlet, so that a table may publish to subjects that it stores. */
 Str inlet_origin(Arena *arena, Str topic);

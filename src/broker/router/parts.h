@@ -11,6 +11,14 @@ enum { FIRST_DECLARED_ID = 100 }; /* those below are the built-in exchanges' */
 
 typedef TAILQ_HEAD(, Shelf) Shelves;
 
+/* A queue's consumers of one priority. */
+struct Rank {
+    int64_t priority;
+    size_t count;
+    Consumers willing; /* those that may have room. The next to be served is first */
+    LIST_ENTRY(Rank) in_queue;
+};
+
 /* What the next commit will hold, beside the shelves and inlets that have changed. */
 typedef struct {
     Receipt number;
@@ -40,7 +48,8 @@ struct Router {
     LIST_HEAD(, RouterClient) clients, waiting;
     TAILQ_HEAD(, Queue) due;     /* those that may have something to deliver or drop */
     TAILQ_HEAD(, Queue) put_off; /* those whose dead letters wait until the batch takes more */
-    int overflow_depth;          /* of full queues that pass a message on to one another */
+    Buf rejections;              /* consumer.c's: held messages whose dead letters do likewise */
+    int overflows;               /* of full queues that are passing a message on to one another */
 
     OpenBatch batch;
     Buf unsynced; /* batch.c's: the committed batches that are not yet done */
@@ -57,9 +66,9 @@ struct Router {
 };
 
 /* router.c */
-/* It has something to do before the loop next waits. During its turn this does nothing, so then the lock may be held.
- */
+/* It has something to do before the loop next waits. In its turn this does nothing, and the lock may be held. */
 void router_stir(Router *router);
+bool router_batch_is_full(const Router *router);
 bool router_takes_more(const Router *router);
 PRINTF_LIKE(2, 3) void router_report(const Router *router, const char *format, ...);
 
@@ -107,14 +116,18 @@ static inline size_t priority_count(const Queue *queue) { return (size_t)MAX(que
 /* dispatch.c */
 void queue_stir(Queue *queue);
 void queue_stop_tending(Queue *queue);
+void queue_note_visible(Queue *queue, size_t count); /* so many more messages have become that */
 void queues_tend(Router *router);
-bool queue_offer_one(Queue *queue, Consumer *consumer); /* false if it has none */
+void queues_tend_fresh(Router *router); /* only those that a receipt vouches for */
+Got queue_offer_one(Queue *queue, Consumer *consumer);
 /* Offers a message that is not stored to the next consumer, if that needs no more of it. False if it was not taken. */
 bool queue_pass(Queue *queue, const LogRecord *record);
 
 /* consumer.c */
 void consumer_cancel(Consumer *consumer, const Error *why);
 void consumer_rest(Consumer *consumer); /* until it is resumed */
+void rejections_tend(Router *router);
+void rejections_free(Router *router); /* after their queues have been removed */
 
 /* publish.c */
 /* A check of several messages that must all fit. Start with a new number, and zeros. */
@@ -124,7 +137,7 @@ typedef struct {
 } Promise;
 bool publish_check(RouterClient *client, const Message *message, Promise *promise, Error *err);
 bool publish_checked(RouterClient *client, Message message, Routed *routed, Error *err);
-void publish_dead(Router *router, const Message *message);
+void publish_dead(Queue *from, const Message *message);
 bool refuse_busy_queues(Error *err);
 
 typedef enum { MATCH_ALL, MATCH_ANY, MATCH_ALL_WITH_X, MATCH_ANY_WITH_X, MATCH_UNKNOWN } HeaderMatch;

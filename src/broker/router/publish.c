@@ -2,7 +2,7 @@
 #include "broker/router/shelf.h"
 #include "broker/router/subject.h"
 
-enum { COPY_OVERHEAD_BYTES = 128, MOST_OVERFLOW_DEPTH = 32 };
+enum { COPY_OVERHEAD_BYTES = 128, MOST_OVERFLOWS = 32 };
 
 typedef struct {
     Destination *destination;
@@ -121,12 +121,13 @@ static bool refuses(const Queue *queue, uint64_t more, uint64_t more_bytes) {
                                                        queue->ready_bytes + more_bytes > (uint64_t)options->most_bytes);
 }
 
+/* Full queues that lead to one another would pass it on in every order, so the limit is on all steps, not on depth. */
 static void overflow(Queue *queue, const Message *message) {
     Router *router = queue->router;
-    if (queue->options.overflow != OVERFLOW_REJECT_DLX || router->overflow_depth == MOST_OVERFLOW_DEPTH) return;
-    router->overflow_depth++;
+    if (queue->options.overflow != OVERFLOW_REJECT_DLX || router->overflows == MOST_OVERFLOWS) return;
+    bool is_first = !router->overflows++;
     dead_letter(queue, message, "maxlen");
-    router->overflow_depth--;
+    if (is_first) router->overflows = 0;
 }
 
 static Routed place(const Routing *routing, RouterClient *client) {
@@ -223,7 +224,12 @@ bool router_publish(RouterClient *client, const Message *message, Routed *routed
     return is_acceptable(client, message, err) && publish_checked(client, *message, routed, err);
 }
 
-void publish_dead(Router *router, const Message *message) {
-    Routing routing = route(router, message, true);
-    place(&routing, NULL);
+void publish_dead(Queue *from, const Message *message) {
+    Routing routing = route(from->router, message, true);
+    Error err;
+    if (has_room_for_copies(&routing, &(size_t){0}, &err))
+        place(&routing, NULL);
+    else
+        router_report(from->router, "a dead letter of the queue \"%s\" is dropped: %s", excerpt(from->spec.name).text,
+                      err.message);
 }

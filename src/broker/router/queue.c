@@ -19,9 +19,9 @@ Queue *queue_add(Router *router, uint64_t id, const QueueSpec *spec, Error *err)
     Queue *queue = copy_with_texts(&made, sizeof made, priority_count(&made) * sizeof(Shelf *), texts, COUNT_OF(texts));
     queue_options_read(queue->spec.arguments, &queue->options, err);
     queue->destination = (Destination){TO_QUEUE, id, queue->spec.name, spec->is_durable && !spec->is_exclusive};
+    queue->may_drop = made.options.ttl >= 0 || made.options.most_messages >= 0 || made.options.most_bytes >= 0;
     queue->due_at = TIME_NEVER;
     TAILQ_INIT(&queue->consumers);
-    TAILQ_INIT(&queue->willing);
     pointer_put(&router->heap, &router->queues[spec->kind], spec->name, queue);
     router->queue_count++;
     if (queue->options.expires >= 0) queue_stir(queue);
@@ -148,6 +148,7 @@ bool queue_purge(RouterClient *client, Queue *queue, uint64_t *count, Error *err
     for (size_t i = 0; i < priority_count(queue); i++)
         if (queue->shelves[i]) shelf_purge(queue->shelves[i]);
     queue->is_damaged = false;
+    queue->retry_at = 0;
     batch_note_change(queue->router, queue->destination.is_stored);
     return true;
 }

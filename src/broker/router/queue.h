@@ -5,6 +5,7 @@
 
 #include "broker/router/exchange.h"
 
+typedef struct Rank Rank;
 typedef struct Shelf Shelf;
 
 enum { MOST_QUEUES = 1000000, MOST_BUSY_QUEUES = 100000 /* with messages, counting each priority in use */ };
@@ -20,8 +21,7 @@ typedef enum {
 typedef struct {
     QueueKind kind;
     Str name;
-    bool
-        is_server_named; /* `name` is only the start of it, such as "amq.gen-". Whoever knows the rest needs no grant */
+    bool is_server_named; /* `name` is only its start, such as "amq.gen-". Whoever knows the rest needs no grant */
     bool is_durable;
     bool is_exclusive;    /* only its declarer may use it, other than by publishing, and it goes with that */
     bool auto_deletes;    /* when its last consumer goes */
@@ -54,14 +54,18 @@ struct Queue {
     uint64_t unsettled;
     uint64_t published, delivered; /* since the server started */
     size_t consumer_count;
-    bool is_damaged; /* its messages cannot be read, so it gives none until it is purged */
+    bool is_damaged; /* its messages cannot be read, so it gives none until it is purged or they can */
 
-    Consumers consumers, willing; /* the second are those that may have room, and the next to be served is first */
-    size_t holds;                 /* on its memory */
-    size_t selective_count;       /* consumers with a selector */
+    Consumers consumers;
+    LIST_HEAD(, Rank) ranks; /* of those, from the highest priority */
+    size_t holds;            /* on its memory */
+    size_t selective_count;  /* consumers with a selector */
     bool is_deleted;
     enum { TENDING_NONE, TENDING_DUE, TENDING_PUT_OFF } tending; /* which of the router's lists it is in */
+    bool may_drop; /* it has a limit or a time to live, or has had a message with one */
+    size_t fresh;  /* if so, the messages that have become visible since its last turn */
     Timestamp used_at, due_at;
+    Timestamp retry_at; /* when to read again after a fault of the system's; 0 after any good read */
     uint64_t promise, promised, promised_bytes; /* what the check of that number would add */
     Waiter timer;
     TAILQ_ENTRY(Queue) in_tending;
@@ -82,6 +86,5 @@ enum { IF_UNUSED = 1, IF_EMPTY = 2 };
 bool queue_delete(RouterClient *client, Queue *queue, unsigned conditions, uint64_t *count, Error *err);
 bool queue_purge(RouterClient *client, Queue *queue, uint64_t *count, Error *err);
 
-/* Adds a message that needs no routing, such as a retained one. It keeps its `arrival`, and no limit on length applies.
- */
+/* Adds a message that needs no routing, such as a retained one. It keeps its `arrival`. No limit refuses it. */
 bool queue_put(Queue *queue, const Message *message, Str notes, Error *err);

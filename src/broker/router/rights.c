@@ -53,19 +53,12 @@ bool client_may_consume(const RouterClient *client, const Queue *queue, Error *e
     return true;
 }
 
-/* From the start again after each, since that may have ended others. */
-static bool cancel_first_denied(RouterClient *client) {
-    for (Consumer *consumer = LIST_FIRST(&client->consumers); consumer; consumer = LIST_NEXT(consumer, in_client)) {
-        Error why;
-        if (client_may_consume(client, consumer->queue, &why)) continue;
-        consumer_cancel(consumer, &why);
-        return true;
-    }
-    return false;
-}
-
+/* Cancelling one ends no other, since a queue deletes itself only with its last. */
 void router_review_rights(Router *router) {
     for (RouterClient *client = NULL; (client = router_client_after(router, client));)
-        while (cancel_first_denied(client)) {
+        for (Consumer *consumer = LIST_FIRST(&client->consumers), *next; consumer; consumer = next) {
+            Error why;
+            next = LIST_NEXT(consumer, in_client);
+            if (!client_may_consume(client, consumer->queue, &why)) consumer_cancel(consumer, &why);
         }
 }

@@ -26,9 +26,11 @@ void router_stir(Router *router) {
     router->is_stirred = true;
 }
 
+bool router_batch_is_full(const Router *router) { return router->batch.bytes >= FULL_BATCH_BYTES; }
+
 bool router_takes_more(const Router *router) {
-    return router->batch.bytes < FULL_BATCH_BYTES && router->batch.state != BATCH_AWAITS_DISK &&
-           !router->is_congested && !router->has_failed;
+    return !router_batch_is_full(router) && router->batch.state != BATCH_AWAITS_DISK && !router->is_congested &&
+           !router->has_failed;
 }
 
 bool router_has_failed(const Router *router) { return router->has_failed; }
@@ -75,21 +77,28 @@ static void wake_clients(Router *router, bool all) {
     }
 }
 
+static bool has_more_to_do(const Router *router) {
+    return !TAILQ_EMPTY(&router->due) ||
+           (router->batch.has_content && router->batch.state == BATCH_MOVES && !router->has_failed) ||
+           ((!TAILQ_EMPTY(&router->put_off) || router->rejections.len) && router_takes_more(router));
+}
+
 /* Deliveries come first, so that what they settle shares the commit. */
 static void take_turn(Waiter *waiter) {
     Router *router = OWNER_OF(waiter, Router, waiter);
     bool was_out_of_disk = router_is_out_of_disk(router), had_failed = router->has_failed;
     router->is_stirred = true;
     batch_follow_sync(router);
+    rejections_tend(router);
     queues_tend(router);
     batch_commit(router);
     batch_follow_sync(router);
+    queues_tend_fresh(router);
     wake_clients(router, router_is_out_of_disk(router) != was_out_of_disk);
     for (RouterClient *each = NULL; router->has_failed && !had_failed && (each = router_client_after(router, each));)
         each->wake(each);
     router->is_stirred = false;
-    if (!TAILQ_EMPTY(&router->due) || (!TAILQ_EMPTY(&router->put_off) && router_takes_more(router)))
-        router_stir(router);
+    if (has_more_to_do(router)) router_stir(router);
 }
 
 void router_join(Router *router, RouterClient *client) {
@@ -127,6 +136,9 @@ bool router_open(Broker *broker, Error *err) {
 bool router_start(Router *router, Error *err) { return !router->topic || shelves_clear_vacant(router, err); }
 
 void router_stop(Router *router) {
+    router->batch.retry_at = 0;
+    for (batch_commit(router); router->rejections.len && router_takes_more(router); batch_commit(router))
+        rejections_tend(router);
     shelves_store_all(router);
     router->batch.retry_at = 0;
     batch_commit(router);
@@ -136,6 +148,7 @@ void router_stop(Router *router) {
 void router_close(Router *router) {
     if (!router) return;
     for (Queue *queue; (queue = router_queue_after(router, NULL));) queue_remove(queue);
+    rejections_free(router);
     inlets_free(router);
     for (RouterExchange *each; (each = router_exchange_after(router, NULL));) exchange_remove(router, each);
     hub_lock(router->hub);

@@ -67,7 +67,8 @@ RouterClient *router_client_after(const Router *router, const RouterClient *clie
 void router_review_rights(Router *router);
 
 /* It is done when all that the router has been asked so far is committed, has reached its queues, and is synced unless
- * it is transient. Acknowledgements and queues that are not durable count as transient. */
+ * it is transient. Acknowledgements and queues that are not durable count as transient. By then those queues
+ * have dropped the heads that the new messages have pushed out, and those of them that expired at once. */
 Receipt router_receipt(Router *router);
 bool router_is_done(RouterClient *client, Receipt receipt); /* if not, the client is woken when it is */
 /* Ask before each publish. If not, the disk or a table's jobs are behind, and the client is woken after that. */

@@ -6,7 +6,7 @@
 #include "log/record_headers.h"
 
 enum { READ_AHEAD_BYTES = 128 << 10, MOST_CACHED_BYTES = 32 << 20, SWEEP_MICROS = MICROS_PER_SECOND };
-enum { USUAL_ENVELOPE_BYTES = 256, HEADER_FRAMING_BYTES = 8 };
+enum { USUAL_ENVELOPE_BYTES = 256, HEADER_FRAMING_BYTES = 8, RETRY_MICROS = MICROS_PER_SECOND };
 
 static Router *router_of(const Shelf *shelf) { return shelf->queue->router; }
 static size_t pending_count(const Shelf *shelf) { return BUF_COUNT(&shelf->pending, LogRecord); }
@@ -100,6 +100,7 @@ void shelf_add(Queue *queue, const Message *message, LogRecord record, Str notes
     batch->bytes += sizeof record + record.key.len + record.value.len + record.headers.len;
     batch->wants_sync |= message->qos > 0;
     count_ready(shelf, message->body.len);
+    queue->may_drop |= message->has_ttl;
     queue->published++;
     shelf_note_change(shelf);
 }
@@ -158,22 +159,27 @@ static Ref attempts_entry(const Shelf *shelf, int64_t position) {
     return shelf->attempts.root ? tree_find(&router_of(shelf)->heap, shelf->attempts, NUMBER_KEY(position)) : 0;
 }
 
-static bool note_damage(Shelf *shelf, const char *cause) {
+/* A fault of the system's, such as too many open files, may pass. */
+static bool note_damage(Shelf *shelf, bool may_pass, const char *cause) {
     Queue *queue = shelf->queue;
-    if (!queue->is_damaged)
-        router_report(queue->router, "the queue \"%s\" gives no messages until it is purged: %s",
-                      excerpt(queue->spec.name).text, cause);
+    if (!queue->is_damaged && !(may_pass && queue->retry_at))
+        router_report(queue->router, "the queue \"%s\" gives no messages until it %s: %s",
+                      excerpt(queue->spec.name).text, may_pass ? "can be read" : "is purged", cause);
     queue->is_damaged = true;
+    queue->retry_at = may_pass ? clock_now() + RETRY_MICROS : 0;
+    queue_stir(queue);
     shelf_drop_cache(shelf);
     return false;
 }
 
 bool shelf_read(Shelf *shelf, int64_t position, Offer *out) {
     Error err;
-    if (!cached_record(shelf, position) && !fill_cache(shelf, position, &err)) return note_damage(shelf, err.message);
+    if (!cached_record(shelf, position) && !fill_cache(shelf, position, &err))
+        return note_damage(shelf, err.code == ERR_IO, err.message);
     const LogRecord *record = cached_record(shelf, position);
     if (!record || record->offset != position || !offer_of_record(shelf->queue, record, out))
-        return note_damage(shelf, "one is missing, makes no sense, or was stored by a later version of weir");
+        return note_damage(shelf, false, "one is missing, makes no sense, or was stored by a later version of weir");
+    if (!shelf->queue->is_damaged) shelf->queue->retry_at = 0;
     Ref entry = attempts_entry(shelf, position);
     out->is_redelivered = entry || position < shelf->suspect_end;
     out->attempts = entry ? *(const uint32_t *)tree_value(&router_of(shelf)->heap, entry) : out->is_redelivered;

@@ -12,8 +12,6 @@ enum { RECORD_BATCH_BYTES = 32 << 10 }; /* reading one message costs a whole bat
 
 #define PREFIX "router/shelf/"
 #define STOPPED STR("router/stopped")
-#define EACH_CHANGED(shelf, router)                                                                                    \
-    for (Shelf * (shelf) = TAILQ_FIRST(&(router)->changed); (shelf); (shelf) = TAILQ_NEXT(shelf, in_changed))
 
 static void begin_at(Shelf *shelf, uint32_t partition, int64_t start) {
     shelf->partition = (int32_t)partition;
@@ -37,7 +35,7 @@ static bool add_partitions(Router *router, Error *err) {
 }
 
 bool shelves_find_partitions(Router *router, Error *err) {
-    EACH_CHANGED(shelf, router) {
+    for (Shelf *shelf = TAILQ_FIRST(&router->changed); shelf; shelf = TAILQ_NEXT(shelf, in_changed)) {
         if (shelf->partition != NO_PARTITION || !shelf->pending.len) continue;
         if (!router->vacant.len && !add_partitions(router, err)) return false;
         uint32_t partition = *BUF_LAST(&router->vacant, uint32_t);
@@ -99,7 +97,7 @@ static bool should_trim_now(const Shelf *shelf) {
 }
 
 bool shelves_write(Router *router, LogWrite *write, bool *wrote, Error *err) {
-    EACH_CHANGED(shelf, router) {
+    for (Shelf *shelf = TAILQ_FIRST(&router->changed); shelf; shelf = TAILQ_NEXT(shelf, in_changed)) {
         if (shelf->partition == NO_PARTITION) continue;
         shelf->wants_trim |= should_trim_now(shelf);
         bool trims = shelf->wants_trim || shelf->is_leaving;
@@ -137,7 +135,7 @@ void shelves_note_commit(Router *router) {
 
 /* Only where that frees a segment, since the room is small. */
 void shelves_trim(Router *router) {
-    EACH_CHANGED(shelf, router) {
+    for (Shelf *shelf = TAILQ_FIRST(&router->changed); shelf; shelf = TAILQ_NEXT(shelf, in_changed)) {
         int64_t start = MIN(marks_first_unsettled(&shelf->marks), shelf->first_joint);
         uint32_t partition = (uint32_t)shelf->partition;
         if (!trim_frees_segment(shelf, start)) continue;
@@ -156,8 +154,8 @@ void shelves_reveal(Router *router) {
         int64_t synced = topic_extent(router->topic, (uint32_t)shelf->partition).synced;
         int64_t visible = synced >= shelf->durable_end ? shelf->end : synced;
         if (visible <= shelf->visible) continue;
+        queue_note_visible(shelf->queue, (size_t)(visible - shelf->visible));
         shelf->visible = visible;
-        queue_stir(shelf->queue);
         shelf->is_hidden = visible < shelf->end;
         if (!shelf->is_hidden) TAILQ_REMOVE(&router->hidden, shelf, in_hidden);
     }

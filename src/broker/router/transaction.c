@@ -36,12 +36,24 @@ static void clear(RouterTransaction *self) {
     buf_free(&self->settlements);
 }
 
+static bool has_room_for_dead_letters(const RouterTransaction *self, Error *err) {
+    size_t bytes = 0;
+    BUF_EACH(Pledge, each, &self->settlements) {
+        const QueueOptions *options = &each->delivery.queue->options;
+        bool may_die = each->how == SETTLE_REJECT || (each->how == SETTLE_RETURN && options->delivery_limit >= 0);
+        if (may_die && options->dead_letter_exchange.data) bytes += each->delivery.bytes;
+    }
+    return bytes <= MOST_COPIED_BYTES ||
+           error_set(err, ERR_LIMIT, "a transaction's dead letters take more than %d MB", MOST_COPIED_BYTES >> 20);
+}
+
 /* Messages go first, since a settlement may fill a queue that the check found room in. */
 bool router_transaction_commit(RouterTransaction *self, RouterClient *client,
                                void (*unrouted)(void *context, const Message *message), void *context, Error *err) {
     Promise promise = {++client->router->last_promise};
     Message message;
     bool is_mandatory;
+    if (!has_room_for_dead_letters(self, err)) return false;
     for (ByteReader in = {buf_str(&self->messages)}; next_message(&in, &message, &is_mandatory);)
         if (!publish_check(client, &message, &promise, err)) return false;
     for (ByteReader in = {buf_str(&self->messages)}; next_message(&in, &message, &is_mandatory);) {

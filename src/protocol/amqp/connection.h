@@ -96,10 +96,9 @@ struct AmqpConnection {
     size_t consumer_count, gathered; /* the second is the bytes of unfinished messages and transactions */
     uint64_t last_consumer;
 
-    bool is_held_up;  /* the frame in hand must wait, and is served again at the next advance */
-    Receipt looked;   /* what it waits for, if it looks at a queue */
-    bool has_yielded; /* after that, so that the queue could drop what has expired or does not fit */
-    size_t overrun;   /* what requests have added to the output since that was last not full */
+    bool is_held_up; /* the frame in hand must wait, and is served again at the next advance */
+    Receipt looked;  /* what it waits for, if it looks at a queue */
+    size_t overrun;  /* what requests have added to the output since that was last not full */
 
     int64_t beat_micros; /* 0 without heartbeats */
     Timestamp beat_at;
@@ -144,7 +143,7 @@ void amqp_send_return(void *channel, const Message *message);
 
 /* owed.c */
 /* These two say whether the frame in hand may be served, and otherwise hold it up. */
-bool amqp_may_look(AmqpChannel *channel, Str queue); /* which by then has all that was published before */
+bool amqp_may_look(AmqpChannel *channel); /* at a queue, which by then has all that was published before */
 bool amqp_may_publish(AmqpChannel *channel);
 /* Sends it once the router has done all that it has been asked. Unless it `vouches` for something stored, a full disk
  * does not keep it back, so that consumers can still make room. */

@@ -44,13 +44,16 @@ static void on_cancelled(Consumer *consumer, const Error *why UNUSED) {
     amqp_consumer_end((AmqpConsumer *)consumer);
 }
 
-static bool check_arguments(Str arguments, Error *err) {
+static bool read_arguments(Str arguments, int64_t *priority, Error *err) {
     for (Header each; header_next(&arguments, &each);) {
-        bool is_usual_priority = str_equal(each.name, STR("x-priority")) && header_is_integer(&each) && !each.integer;
-        bool changes_nothing = is_usual_priority || str_equal(each.name, STR("x-cancel-on-ha-failover"));
-        if (str_starts_with(each.name, STR("x-")) && !changes_nothing)
+        if (str_equal(each.name, STR("x-priority"))) {
+            if (!header_is_integer(&each))
+                return error_set(err, ERR_USAGE, "the argument \"x-priority\" takes a whole number");
+            *priority = each.integer;
+        } else if (str_starts_with(each.name, STR("x-")) && !str_equal(each.name, STR("x-cancel-on-ha-failover"))) {
             return error_set(err, ERR_UNSUPPORTED, "the consumer argument \"%s\" is not supported",
                              excerpt(each.name).text);
+        }
     }
     return true;
 }
@@ -78,16 +81,14 @@ static Str unused_tag(AmqpChannel *channel) {
 }
 
 static bool start_consumer(AmqpChannel *channel, const Arguments *args, Str tag, Error *err) {
-    if (!check_arguments(args->table, err)) return false;
+    Consumer consumer = {amqp_deliver, on_cancelled, .is_exclusive = args->exclusive,
+                         .settles_transient = args->no_ack};
+    if (!read_arguments(args->table, &consumer.priority, err)) return false;
     bool takes_replies = str_equal(args->queue, STR(DIRECT_REPLY_TO));
     Queue *queue = takes_replies ? declare_reply_queue(channel, args, err) : amqp_find_queue(channel, args->queue, err);
     if (!queue) return false;
     AmqpConsumer *self = mem_alloc(sizeof *self + tag.len);
-    *self =
-        (AmqpConsumer){{amqp_deliver, on_cancelled, .is_exclusive = args->exclusive, .settles_transient = args->no_ack},
-                       channel,
-                       .needs_no_ack = args->no_ack,
-                       .is_listed = true};
+    *self = (AmqpConsumer){consumer, channel, .needs_no_ack = args->no_ack, .is_listed = true};
     self->consumer.tag = (Str){memcpy(self->tag, tag.data, tag.len), tag.len};
     if (!consumer_open(amqp_client(channel), &self->consumer, queue, err)) {
         free(self);

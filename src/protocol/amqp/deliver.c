@@ -73,16 +73,24 @@ static Take deliver_one(Consumer *consumer, const Offer *offer) {
     return send_offer(self->channel, BASIC_GET_OK, &args, offer, NULL);
 }
 
+static void ask_again(AmqpConnection *self) {
+    RouterClient *client = &self->messenger.client;
+    self->is_held_up = true;
+    if (router_is_out_of_disk(client->router) || router_has_room(client)) messenger_wake(&self->messenger);
+}
+
 void amqp_serve_get(AmqpChannel *channel, const Arguments *args) {
-    if (!amqp_may_look(channel, args->queue)) return;
+    if (!amqp_may_look(channel)) return;
     AmqpConsumer getter = {{deliver_one}, channel, .needs_no_ack = args->no_ack};
     Error err;
-    bool found;
+    Got got;
     Queue *queue = amqp_find_queue(channel, args->queue, &err);
-    if (!queue || !queue_get(amqp_client(channel), queue, &getter.consumer, &found, &err))
+    if (!queue || !queue_get(amqp_client(channel), queue, &getter.consumer, &got, &err))
         amqp_fail(channel, &err);
-    else if (!found)
+    else if (got == GOT_NONE)
         amqp_send(channel, BASIC_GET_EMPTY, &(Arguments){0});
+    else if (got == GOT_NOT_YET)
+        ask_again(channel->connection);
 }
 
 /* Unlike RabbitMQ's, it reaches the consumers that there are. Celery expects that of any other broker. */
@@ -91,8 +99,9 @@ void amqp_serve_qos(AmqpChannel *channel, const Arguments *args) {
         amqp_refuse(channel, REPLY_NOT_IMPLEMENTED, "prefetch-size is not supported: use prefetch-count");
         return;
     }
+    bool changes_own = !args->global && args->prefetch_count != channel->consumer_prefetch;
     *(args->global ? &channel->channel_prefetch : &channel->consumer_prefetch) = args->prefetch_count;
-    for (AmqpConsumer *each = LIST_FIRST(&channel->consumers); each; each = LIST_NEXT(each, in_channel))
+    for (AmqpConsumer *each = LIST_FIRST(&channel->consumers); each && changes_own; each = LIST_NEXT(each, in_channel))
         if (!each->is_resting) consumer_resume(&each->consumer);
     amqp_send(channel, BASIC_QOS_OK, NULL);
 }

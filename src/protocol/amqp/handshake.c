@@ -10,7 +10,8 @@ enum { VERSION_0_9 = 9, FRAME_MAX = 128 << 10, LEAST_FRAME_MAX = 4096, CHANNEL_M
 static Str server_properties(Arena *arena) {
     static const char *const offered[] = {
         "publisher_confirms", "exchange_exchange_bindings",   "basic.nack",       "consumer_cancel_notify",
-        "connection.blocked", "authentication_failure_close", "per_consumer_qos", "direct_reply_to"};
+        "connection.blocked", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+        "consumer_priorities"};
     Buf capabilities = {.arena = arena}, all = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(offered); i++)
         header_put(&capabilities, (Header){str_of(offered[i]), HEADER_BOOL, .integer = true});

@@ -13,24 +13,11 @@ static bool is_due(const AmqpChannel *channel, Receipt receipt, bool vouches) {
     return !router || (!vouches && router_is_out_of_disk(router)) || router_is_done(amqp_client(channel), receipt);
 }
 
-static bool awaits_its_turn(AmqpChannel *channel, Str name) {
-    Error err;
-    const Queue *queue = amqp_find_queue(channel, name, &err);
-    return queue && queue->tending == TENDING_DUE;
-}
-
-bool amqp_may_look(AmqpChannel *channel, Str queue) {
+bool amqp_may_look(AmqpChannel *channel) {
     AmqpConnection *self = channel->connection;
     if (!self->looked) self->looked = router_receipt(amqp_router(channel));
-    if (!is_due(channel, self->looked, false)) {
-        self->is_held_up = true;
-    } else if (!self->has_yielded && awaits_its_turn(channel, queue)) {
-        self->is_held_up = self->has_yielded = true;
-        messenger_wake(&self->messenger);
-    } else {
-        self->looked = 0;
-        self->has_yielded = false;
-    }
+    self->is_held_up = !is_due(channel, self->looked, false);
+    if (!self->is_held_up) self->looked = 0;
     return !self->is_held_up;
 }
 

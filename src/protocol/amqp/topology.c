@@ -120,7 +120,7 @@ void amqp_serve_queue_declare(AmqpChannel *channel, const Arguments *args) {
         declare_reply_queue(channel, args);
         return;
     }
-    if (!amqp_may_look(channel, args->queue)) return;
+    if (!amqp_may_look(channel)) return;
     Error err;
     bool is_new = !args->passive && !router_find_queue(amqp_router(channel), QUEUE_NAMED, args->queue, &err);
     const Queue *queue = declare_queue(channel, args, &err);
@@ -137,7 +137,7 @@ void amqp_serve_queue_declare(AmqpChannel *channel, const Arguments *args) {
 }
 
 void amqp_serve_queue_purge(AmqpChannel *channel, const Arguments *args) {
-    if (!amqp_may_look(channel, args->queue)) return;
+    if (!amqp_may_look(channel)) return;
     Error err;
     uint64_t count = 0;
     Queue *queue = amqp_find_queue(channel, args->queue, &err);
@@ -147,7 +147,7 @@ void amqp_serve_queue_purge(AmqpChannel *channel, const Arguments *args) {
 }
 
 void amqp_serve_queue_delete(AmqpChannel *channel, const Arguments *args) {
-    if (!amqp_may_look(channel, args->queue)) return;
+    if (!amqp_may_look(channel)) return;
     Error err;
     uint64_t count = 0;
     unsigned conditions = (args->if_unused ? IF_UNUSED : 0) | (args->if_empty ? IF_EMPTY : 0);
