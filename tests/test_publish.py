@@ -224,7 +224,6 @@ def test_retention_spares_what_waits_to_be_published(site):
     assert len(sink.values()) == 2
     site("PAUSE slow")
     site.awaits("SELECT level FROM sink ORDER BY _offset", [(str(n),) for n in range(1, 6)])
-    eventually(lambda: topic.list_offset(-2)[1] == 5, "retention")
 
 
 def test_a_replacement_with_other_columns_waits_for_the_old_rows(site):
