@@ -1,5 +1,6 @@
 # A short front for CMake. Every build goes under build/.
-.PHONY: all demo live test test-units test-program test-threads test-fuzz interop lint lint-clients format docs bench clean test-tools
+.PHONY: all demo live test test-units test-program test-threads test-fuzz interop lint lint-clients format docs bench clean
+.PHONY: test-tools build-program build-units build-threads build-fuzz
 .NOTPARALLEL:
 
 # $(call configure,FOLDER,OPTIONS) and $(call build,FOLDER,OPTIONS[,TARGETS])
@@ -29,26 +30,30 @@ live:
 
 test: test-units test-program test-threads test-fuzz
 
-test-units: test-tools
+build-program:
+	$(call build,build,,weir auction_events kafka_load messaging_load)
+build-units:
 	$(call build,build/asan,-DWEIR_TESTS=ON $(SANITIZE))
+build-threads:
+	$(call build,build/tsan,-DWEIR_SANITIZE=thread)
+build-fuzz:
+	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DWEIR_FUZZ=ON $(SANITIZE))
+
+test-units: test-tools build-units
 	$(CTEST) --test-dir build/asan
 
-test-program: test-tools
-	$(call build,build,,weir auction_events kafka_load messaging_load)
+test-program: test-tools build-program
 	$(MAKE) -j $(JOBS) -C tests/clients debian
 	$(PYTEST) $$(($(JOBS) + 1))
 
-test-threads: test-tools
-	$(call build,build/tsan,-DWEIR_SANITIZE=thread)
+test-threads: test-tools build-threads
 	WEIR=build/tsan/weir TSAN_OPTIONS=halt_on_error=1 $(PYTEST) $(JOBS) -m threads
 
-test-fuzz: test-tools
-	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DWEIR_FUZZ=ON $(SANITIZE))
+test-fuzz: test-tools build-fuzz
 	$(CTEST) --test-dir build/fuzz
 
 # The tests of tests/clients again, with the latest release of each client. It needs go, micromamba, mvn and npm.
-interop: test-tools
-	$(call build,build,,weir)
+interop: test-tools build-program
 	$(MAKE) -j -C tests/clients current
 	WEIR_CLIENTS=current $(PYTEST) 4 tests/clients
 
