@@ -240,16 +240,19 @@ static void tend_log(Hub *hub, Timestamp now) {
     hub->held_off.len = 0;
 }
 
+/* Those that have acted are cut off together, since a great many timers may be due at once. */
 static void let_waiters_act(Hub *hub) {
+    size_t count = 0;
     for (int64_t began = hub->alerted.len ? clock_elapsed() : 0;
-         hub->alerted.len && clock_elapsed() - began < TEND_MICROS;) {
-        Waiter *waiter = BUF_ITEMS(&hub->alerted, Waiter *)[0];
-        buf_cut(&hub->alerted, 0, sizeof(Waiter *));
+         count < BUF_COUNT(&hub->alerted, Waiter *) && clock_elapsed() - began < TEND_MICROS;) {
+        Waiter **slot = &BUF_ITEMS(&hub->alerted, Waiter *)[count++], *waiter = *slot;
+        *slot = NULL; /* so that hub_forget passes over it */
         waiter->alerted = false;
         hub_unlock(hub);
         waiter->act(waiter);
         hub_lock(hub);
     }
+    buf_cut(&hub->alerted, 0, count * sizeof(Waiter *));
 }
 
 Timestamp hub_tend(Hub *hub) {
