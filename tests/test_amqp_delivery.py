@@ -1,6 +1,7 @@
 """Consumers, acknowledgements, confirms and transactions, through AMQP 0-9-1."""
 
 import random
+import socket
 
 import pytest
 from pika.spec import Basic, Channel, Confirm, Queue, Tx
@@ -61,6 +62,20 @@ def test_a_consumer_gets_only_what_those_of_higher_priority_leave(client, mode):
     client.send(Basic.Ack(2))
     client.publish(queue, *numbered(2), delivery_mode=mode)
     assert [each.method.consumer_tag for each in client.take(2)] == ["b", "last"]
+
+
+def test_a_channels_prefetch_reaches_a_consumer_behind_many_that_have_nothing(client):
+    emptied, last = client.queue(exclusive=True), client.queue(exclusive=True)
+    client.call(Basic.Qos(prefetch_count=1, global_qos=True))
+    client.write(method_frame(Basic.Consume(queue=emptied, nowait=True)) * 200)
+    client.consume(last)
+    client.publish(emptied, b"1", b"2")
+    held = client.receive()
+    client.call(Queue.Purge(queue=emptied))
+    client.publish(last, b"3")
+    assert client.count(last) == 1
+    client.send(Basic.Ack(held.tag))
+    assert client.receive().body == b"3"
 
 
 def test_a_connection_has_at_most_100000_consumers(client):
@@ -221,6 +236,16 @@ def test_confirms_count_by_channel_and_are_coalesced(client):
         answers += 1
     assert answers < 500
     assert client.count(queue) == 2001
+
+
+def test_what_came_before_a_client_stopped_sending_is_published(shared_server, client):
+    queue = client.queue(exclusive=True)
+    with Client(shared_server) as hasty:
+        hasty.call(Tx.Select())
+        hasty.write((message_frames(queue, delivery_mode=2) + method_frame(Tx.Commit())) * 20)
+        hasty.socket.shutdown(socket.SHUT_WR)
+        hasty.input.read()
+    assert client.count(queue) == 20
 
 
 def test_confirms_come_before_a_close(client):

@@ -55,6 +55,12 @@ PasswordVerdict messenger_log_in(Messenger *self, const char *protocol, Str user
     return verdict;
 }
 
+void messenger_hold_up(Messenger *self, bool is_held_up) {
+    Peer *peer = messenger_peer(self);
+    peer->is_waiting = is_held_up;
+    peer->is_held_up = is_held_up && self->client.router && !router_is_out_of_disk(self->client.router);
+}
+
 void messenger_wake_at(Messenger *self, Timestamp due) {
     hub_lock(self->hub);
     hub_alert_at(self->hub, &self->waiter, due);

@@ -42,7 +42,7 @@ static void take_turn(AmqpConnection *self, ByteReader *in) {
     take_frames(self, in, start);
     amqp_pay(self);
     amqp_resume_resting(self);
-    peer->is_waiting = self->is_held_up;
+    messenger_hold_up(&self->messenger, self->is_held_up);
     self->overrun += peer->out.len - start;
     arena_free(&self->scratch);
 }

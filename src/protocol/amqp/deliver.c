@@ -2,6 +2,8 @@
 #include "protocol/amqp/connection.h"
 #include "protocol/amqp/content.h"
 
+enum { RESUMED_PER_TURN = 32 };
+
 void amqp_send_content(AmqpChannel *channel, const Message *message, uint32_t delivery_count) {
     AmqpConnection *self = channel->connection;
     amqp_content_put(&amqp_peer(self)->out, message, (ContentFraming){channel->number, self->frame_max, delivery_count},
@@ -39,11 +41,17 @@ void amqp_stop_resting(AmqpConsumer *consumer) {
     consumer->is_resting = consumer->was_served = false;
 }
 
+/* A few in each turn, since the room is often for one message, and each that is resumed is offered that. */
 void amqp_resume_resting(AmqpConnection *self) {
+    size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(self->resting) && !peer_is_full(amqp_peer(self)); i++) {
         for (AmqpConsumer *each = TAILQ_FIRST(&self->resting[i]), *next; each; each = next) {
             next = TAILQ_NEXT(each, in_resting);
             if (!has_shared_room(each)) continue;
+            if (count++ == RESUMED_PER_TURN) {
+                messenger_wake(&self->messenger);
+                return;
+            }
             amqp_stop_resting(each);
             consumer_resume(&each->consumer);
         }

@@ -59,7 +59,8 @@ static size_t take_frames(Container *self, Str input) {
         if (!wire_frame_read(str_from(input, used), FRAME_OF_AMQP, frame_limit(self), &frame, &err))
             container_fail(self, "amqp:connection:framing-error", &err);
         if (self->is_closing || !frame.size) break;
-        if ((peer->is_waiting = !container_may_take(self, &frame))) {
+        if (!container_may_take(self, &frame)) {
+            messenger_hold_up(&self->messenger, true);
             container_take(self, &(WireFrame){0}); /* the silence is not the client's */
             break;
         }
@@ -101,7 +102,7 @@ static size_t amqp1_advance(Conversation *conversation, Str input) {
         if (self->phase != SASL_DONE) return used;
         start_proton(self);
     }
-    conversation->peer->is_waiting = false;
+    messenger_hold_up(&self->messenger, false);
     used += take_frames(self, str_from(input, used));
     if (!is_stopped(self)) {
         links_tend(self);
