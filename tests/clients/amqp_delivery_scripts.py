@@ -76,6 +76,17 @@ def one_active_consumer(talk):
     ch.close()
 
 
+def consumer_priorities(talk):
+    ch = with_queue(talk)
+    ch.qos(2)
+    for tag, priority in {"low": -1, "usual": 0, "high": 5, "high too": 5}.items():
+        ch.consume("q", tag, arguments={"x-priority": priority})
+    ch.fill("q", 7)
+    ch.ack(1)
+    ch.fill("q", 2)
+    ch.consume("q", "bad", arguments={"x-priority": "high"})
+
+
 def prefetch_of_each_consumer(talk):
     ch = with_queue(talk, 12)
     ch.qos(2)
@@ -398,7 +409,7 @@ def every_property(talk):
     full = {name: f"{name} é" for name in [*texts, "cluster_id"]} | {"user_id": "guest", "expiration": str(AN_HOUR)}
     full |= {"headers": {"a": 1}, "delivery_mode": 2, "priority": 255, "timestamp": 1_700_000_000}
     empty = dict.fromkeys(texts, "") | {"headers": {}, "delivery_mode": 1, "priority": 0, "timestamp": 0}
-    odd = {"correlation_id": b"\0\xff", "message_id": "x" * 255, "timestamp": 1_700_000_000_000}
+    odd = {"correlation_id": b"\0\xff", "message_id": "x" * 255, "timestamp": 1_700_000_000_000_000_000}
     ch.consume("q", no_ack=True)
     for properties in (full, empty, odd):
         for name, value in properties.items():

@@ -4,6 +4,7 @@ differ: (RabbitMQ's, weir's). docs/amqp.md lists them for users."""
 from pika.spec import Basic, Channel, Exchange, Tx
 
 from amqp_transcript import with_queue
+from amqp_wire import field, only_headers
 
 DIFFERENCES = {}
 
@@ -41,12 +42,6 @@ def no_local(talk):
     with_queue(talk).consume("q", no_local=True)
 
 
-@differs(("Basic.ConsumeOk consumer_tag='c'; q (0, 1)", "Channel.Close 406 at 60.20"))
-def consumer_priorities(talk):
-    """They are not supported."""
-    with_queue(talk).consume("q", arguments={"x-priority": 5})
-
-
 @differs(("q (1, 0)", "Channel.Close 406 at 60.40"), ("q (2, 0)", "Channel.Close 406 at 60.40"))
 def more_keys_in_headers(talk):
     """They are not supported."""
@@ -55,10 +50,17 @@ def more_keys_in_headers(talk):
         ch.publish("unknown", headers={header: ["q"]})
 
 
-@differs(("q (1, 0)", "Channel.Close 406 at 60.40"))
-def a_timestamp_in_nanoseconds(talk):
-    """A timestamp is a time for every protocol and for SQL, and this many seconds are none."""
-    with_queue(talk).publish("q", timestamp=1_700_000_000_000_000_000)
+@differs(
+    (
+        "Basic.GetOk delivery_tag=1 routing_key='q' b'0' as sent; q (0, 0)",
+        "Basic.GetOk delivery_tag=1 routing_key='q' b'0' {'headers': {'at': 1000000000000000000}}; q (0, 0)",
+    )
+)
+def a_header_with_a_time_in_nanoseconds(talk):
+    """A header's time is one for every protocol and for SQL, and this many seconds are none. It stays a number."""
+    ch = with_queue(talk)
+    ch.publish("q", raw=only_headers(field(b"at", b"T", (10**18).to_bytes(8))))
+    ch.get("q")
 
 
 @differs(("Basic.QosOk", f"Basic.QosOk; {delivery(2, 1)}; q (1, 1)"))
@@ -68,6 +70,34 @@ def prefetch_changed_while_consuming(talk):
     ch.qos(1)
     ch.consume("q")
     ch.qos(2)
+
+
+@differs((f"Basic.QosOk; {delivery(2, 1)}; q (0, 1)", "Basic.QosOk"))
+def prefetch_after_a_global_one(talk):
+    """The two limits are independent. In RabbitMQ the consumers' lifts the channel's."""
+    ch = with_queue(talk, 2)
+    ch.qos(1, shared=True)
+    ch.consume("q")
+    ch.qos(5)
+
+
+@differs(
+    ("Basic.ConsumeOk consumer_tag='c'; q (1, 2)", f"Basic.ConsumeOk consumer_tag='c'; {delivery(2, 1)}; q (0, 2)")
+)
+def no_ack_under_a_global_prefetch(talk):
+    """The specification says that no prefetch applies to it."""
+    ch = with_queue(talk, 2)
+    ch.qos(1, shared=True)
+    ch.consume("q", "holder")
+    ch.consume("q", no_ack=True)
+
+
+@differs(
+    ("Queue.DeclareOk queue='ab'; ab (0, 0)", "Queue.DeclareOk queue='a\\nb'; a\nb (0, 0)"),
+)
+def line_breaks_in_names(talk):
+    """A name is kept as it is given."""
+    talk.channel().queue("a\nb")
 
 
 @differs(("Channel.Close 406 at 90.20; q (1, 0)", "Channel.Close 406 at 90.20"))
