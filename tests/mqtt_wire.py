@@ -92,6 +92,10 @@ def publish(topic, payload="", qos=0, number=1, retain=False, dup=False, version
     return packet(PUBLISH, body + as_bytes(payload), dup << 3 | qos << 1 | retain)
 
 
+def subscribe(*filters, number=1):
+    return packet(SUBSCRIBE, u16(number) + properties() + b"".join(sized(each) + b"\1" for each in filters))
+
+
 def read_value(stream, kind):
     if kind == "varint":
         byte = read_value(stream, "B")

@@ -266,6 +266,19 @@ def test_packets_may_straddle_websocket_frames(shared_server, dial, top):
     assert (client.read_frame(), client.stream.read()) == ((8, u16(1000)), b"")
 
 
+def test_the_last_websocket_ping_is_answered_behind_a_long_delivery(shared_server, mqtt, dial, top):
+    client, other = dial(shared_server), mqtt(shared_server)
+    client.upgrade()
+    client.connect().subscribe(top)
+    other.subscribe(f"{top}/pinged")
+    other.publish(top, bytes(8 << 20), qos=0)
+    client.socket.recv(1, socket.MSG_PEEK)
+    client.socket.sendall(frame(b"ping", 9) + frame(publish(f"{top}/pinged")))
+    other.receive()
+    assert len(client.receive().payload) == 8 << 20
+    assert client.read_frame() == (10, b"ping")
+
+
 def test_bad_websocket_frames_are_refused(shared_server, dial):
     bad = [frame(b"a", mask=b""), frame(b"a", 0), frame(b"a", 3), frame(b"a", 0x42), frame(b"a" * 126, 9)]
     for data, status in [(each, 1002) for each in bad] + [(frame(b"a", 1), 1003)]:

@@ -1,9 +1,12 @@
 """MQTT's messages between connected clients: filters, QoS, properties, options, aliases and flow control."""
 
+import socket
+
 import pytest
 
 import amqp_wire
 from mqtt_wire import (
+    KEPT,
     NO_LOCAL,
     NO_RETAINED,
     PUBACK,
@@ -14,8 +17,10 @@ from mqtt_wire import (
     RETAINED_IF_NEW,
     packet,
     publish,
+    subscribe,
     u16,
 )
+from serving import eventually
 
 
 @pytest.mark.parametrize("version", [3, 4, 5])
@@ -198,6 +203,50 @@ def test_a_refusing_pubrec_ends_a_delivery(shared_server, mqtt, top):
     client.publish(top, "b", 2)
     client.send(packet(PUBREC, u16(client.receive(ack=False).number) + b"\x80"))
     assert client.texts() == ["b"]
+
+
+def test_a_late_pubcomp_does_not_harm_the_message_that_has_its_id(shared_server, mqtt, top):
+    client = mqtt(shared_server)
+    client.subscribe(top, options=2)
+    client.publish(top, "a", 2)
+    number = client.receive(ack=False).number
+    client.answer(PUBCOMP, number)
+    client.answer(PUBREC, number)
+    assert client.expect(PUBREL, number).reason == 0
+
+
+def test_ids_that_earlier_connections_left_take_none_of_the_receive_maximum(shared_server, mqtt, top):
+    client = mqtt(shared_server, top, **KEPT)
+    most = client.connack.properties["receive_maximum"]
+    client.send(b"".join(publish("b", "", 2, 100 + number) for number in range(most)))
+    client.vanish()
+    assert mqtt(shared_server, top, **KEPT).publish(top, qos=2).reason == 0
+
+
+def test_a_long_message_is_read_from_a_client_that_is_not_reading(shared_server, mqtt, top):
+    client, other = mqtt(shared_server), mqtt(shared_server)
+    client.subscribe(f"{top}/down")
+    other.subscribe(f"{top}/up")
+    other.publish(f"{top}/down", bytes(8 << 20), qos=0)
+    client.socket.recv(1, socket.MSG_PEEK)
+    client.publish(f"{top}/up", bytes(1 << 20), qos=0)
+    assert len(other.receive().payload) == 1 << 20
+
+
+@pytest.mark.parametrize("packets", ["one", "many"])
+def test_others_get_turns_while_filters_search_the_retained_messages(server, mqtt, packets):
+    client, filters = mqtt(server), [f"+/{number}" for number in range(4000)]
+    client.send(b"".join(publish(str(number), "x", retain=True) for number in range(10000)))
+    client.ping()
+    client.send(subscribe(*filters) if packets == "one" else b"".join(map(subscribe, filters)))
+    assert eventually(lambda: server.sql("SELECT COUNT(*) FROM weir.subscriptions")[0][0]) < len(filters)
+
+
+def test_a_session_has_a_limit_on_shared_subscriptions(shared_server, mqtt, top):
+    client, filters = mqtt(shared_server), [f"$share/{number}/{top}" for number in range(1001)]
+    assert client.subscribe(*filters, filters[0]) == [1] * 1000 + [0x97, 1]
+    client.unsubscribe(filters[0])
+    assert client.subscribe(filters[-1]) == [1]
 
 
 def test_a_repeat_before_pubrel_is_not_routed(shared_server, mqtt, top):

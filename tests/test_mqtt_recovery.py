@@ -7,7 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from mqtt_wire import DISCONNECT, FOR_EVER, KEPT, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, packet, publish, will
+from mqtt_wire import (
+    DISCONNECT,
+    FOR_EVER,
+    KEPT,
+    PUBACK,
+    PUBCOMP,
+    PUBLISH,
+    PUBREC,
+    PUBREL,
+    SUBACK,
+    packet,
+    publish,
+    subscribe,
+    will,
+)
 from serving import Server, eventually
 
 
@@ -95,6 +109,78 @@ def test_publishers_wait_for_a_full_disk(serve, mqtt, fault):
     hasty.vanish()
     assert sender.expect(PUBACK).reason == 0
     assert [each.payload for each in reader.drain()] == [BULK, b"last reading"]
+
+
+@pytest.fixture
+def disk_that_fills(serve, fault, mqtt, tmp_path):
+    """Starts a server whose `fill` makes publishers wait until `full` is removed."""
+
+    def start(*args):
+        full = tmp_path / "full"
+        server = serve(*args, env=fault("full", "write */segments/*.segment", **{"while": full}))
+        sender = mqtt(server)
+        sender.subscribe("bulk", options=0)
+
+        def fill():
+            full.touch()
+            sender.send(publish("bulk", BULK, 1))
+            eventually(lambda: "publishers must wait" in server.stderr())
+
+        server.fill, server.full, server.sender = fill, full, sender
+        return server
+
+    return start
+
+
+def test_a_subscriber_that_speaks_first_can_still_drain_a_full_disk(disk_that_fills, mqtt):
+    server = disk_that_fills()
+    client = mqtt(server, "device", **KEPT)
+    client.subscribe("a")
+    client.disconnect()
+    for text in "abc":
+        server.sender.publish("a", text)
+    server.fill()
+    client = mqtt(server, "device", receive_maximum=1, **KEPT)
+    client.send(subscribe("a") + subscribe("b", number=2) + publish("b", "online", 1))
+    assert [client.receive().text for _ in range(3)] == list("abc")
+    server.full.unlink()
+    assert [client.expect(kind).number for kind in (SUBACK, SUBACK, PUBACK)] == [1, 2, 1]
+    assert client.texts() == ["online"]
+
+
+def test_clients_that_hang_up_on_a_full_disk_shut_nobody_out(disk_that_fills, mqtt, dial):
+    server = disk_that_fills("--max-connections", "3")
+    server.sender.subscribe("a")
+    server.fill()
+    for text in "abcd":
+        hasty = eventually(lambda: (each := dial(server).connect()).connack.reason == 0 and each)
+        hasty.send(publish("a", text) + packet(DISCONNECT))
+        hasty.close()
+    server.full.unlink()
+    server.sender.expect(PUBACK)
+    got = sorted(server.sender.receive().payload for _ in range(3))
+    assert got == [b"c", b"d", BULK]
+
+
+@pytest.mark.parametrize("end", ["vanish", "kill"])
+def test_a_purge_frees_the_ids_that_the_client_may_hold(server, mqtt, end):
+    client = mqtt(server, "device", **KEPT)
+    client.subscribe("a", options=2)
+    for qos in (2, 1, 2):
+        client.publish("a", "purged", qos)
+    numbers = [client.receive(ack=False).number for _ in range(3)]
+    if end == "kill":
+        server.kill()
+        server.start()
+    else:
+        client.vanish()
+    mqtt(server).publish("a", "never sent", 2)
+    server.sql("PURGE SUBSCRIPTION 'mqtt/device'")
+    client = mqtt(server, "device", **KEPT)
+    for number in numbers[::2]:
+        client.expect(PUBREL, number)
+        client.answer(PUBCOMP, number)
+    assert client.texts() == []
 
 
 class Device:

@@ -20,10 +20,12 @@ struct Peer {
     bool offers_tls, needs_tls, has_tls;
     Str binding; /* with TLS, its tls-server-end-point */
 
-    Buf out;         /* the protocol appends; the server sends it after each call to `advance` */
-    size_t unsent;   /* what the server has taken from `out` and the socket has not */
-    bool is_waiting; /* the protocol sets it while it can take no request, so that little more is read */
-    bool is_held_up; /* and this too if what has come is still to be taken when the client has stopped sending */
+    Buf out;               /* the protocol appends; the server sends it after each call to `advance` */
+    size_t unsent;         /* what the server has taken from `out` and the socket has not */
+    bool is_waiting;       /* the protocol sets it while it can take no request, so that little more is read */
+    bool is_held_up;       /* and this too if what has come is still to be taken when the client has stopped sending */
+    bool takes_while_full; /* it says by `is_waiting` alone when it can take none, so a long request is read to its end
+                            */
 
     /* Whether this client may come in without a password, and as what; LOGIN_USER if it may not. */
     LoginKind (*login_kind)(const Peer *peer, Str user);

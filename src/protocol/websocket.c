@@ -21,6 +21,7 @@ struct WebSocket {
     uint64_t left;   /* of the frame at hand */
     uint32_t mask;   /* its lowest byte is for the next byte */
     Buf received;
+    Buf pong; /* for the last ping, while the peer is full */
 };
 
 WebSocket *websocket_new(const char *subprotocols) {
@@ -30,7 +31,9 @@ WebSocket *websocket_new(const char *subprotocols) {
 }
 
 void websocket_free(WebSocket *self) {
-    if (self) buf_free(&self->received);
+    if (!self) return;
+    buf_free(&self->received);
+    buf_free(&self->pong);
     free(self);
 }
 
@@ -83,12 +86,20 @@ static uint64_t read_length(ByteReader *in, uint8_t first) {
     return high << 8 | read_u8(in);
 }
 
+static void send_pong(WebSocket *self, Peer *peer) {
+    if (!self->pong.len || peer_is_full(peer)) return;
+    buf_put(&peer->out, buf_str(&self->pong));
+    buf_free(&self->pong);
+}
+
 /* RFC 6455 lets a ping go unanswered for a later one, so a client that does not read costs no memory. */
 static void take_control(WebSocket *self, Peer *peer, uint8_t opcode, Str masked, uint32_t mask) {
     if (opcode == OP_CLOSE) self->has_ended = true;
-    if (opcode != OP_PING || peer_is_full(peer)) return;
-    begin_frame(&peer->out, OP_PONG, masked.len);
-    unmask(&peer->out, masked, &mask);
+    if (opcode != OP_PING) return;
+    self->pong.len = 0;
+    begin_frame(&self->pong, OP_PONG, masked.len);
+    unmask(&self->pong, masked, &mask);
+    send_pong(self, peer);
 }
 
 /* A control frame is taken whole. False if more must come first, or it is refused. */
@@ -127,6 +138,7 @@ size_t websocket_read(WebSocket *self, Peer *peer, Str input) {
         self->is_open = upgrade == UPGRADE_DONE;
         self->has_ended = upgrade == UPGRADE_REFUSED;
     }
+    send_pong(self, peer);
     while (self->is_open && !self->has_ended && in.rest.len && (self->left || begin_next(self, peer, &in))) {
         Str bytes = read_bytes(&in, MIN(self->left, in.rest.len));
         unmask(&self->received, bytes, &self->mask);

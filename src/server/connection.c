@@ -37,11 +37,11 @@ struct Connection {
     Buf input, wire;
     size_t input_used, backlog_bytes;
     Phase phase;
-    bool is_woken, is_reading, was_full, input_ended;
+    bool is_woken, is_reading, was_full, input_ended, is_abandoned;
     bool is_behind; /* its last advance ran out of room or gave up its turn, so more input would only wait */
     uint64_t read_in_turn;
     int64_t deadline; /* by clock_elapsed; 0 unless it is listed in `timed` */
-    TAILQ_ENTRY(Connection) in_all, in_woken, in_timed;
+    TAILQ_ENTRY(Connection) in_all, in_woken, in_timed, in_abandoned;
     AddressText address, own_host;
 };
 
@@ -121,6 +121,7 @@ static void end_conversation(Connection *self) {
     self->protocol->close(self->conversation);
     self->conversation = NULL;
     self->owner->admitted_count -= !self->peer.is_one_too_many;
+    if (self->is_abandoned) TAILQ_REMOVE(&self->owner->abandoned, self, in_abandoned);
     forget_input(self);
 }
 
@@ -229,7 +230,8 @@ static void advance(Connection *self, Str fresh) {
     Str input = is_held ? unused_input(self) : fresh;
     size_t used = self->protocol->advance(self->conversation, input);
     assert(used <= input.len);
-    self->is_behind = peer_is_full(&self->peer) || self->is_woken || self->peer.is_waiting;
+    self->is_behind =
+        (peer_is_full(&self->peer) && !self->peer.takes_while_full) || self->is_woken || self->peer.is_waiting;
     if (self->tls && !had_tls) { /* what came early is never taken for something that TLS protected */
         Str plain = decrypt(self, str_from(input, used));
         forget_input(self);
@@ -292,6 +294,16 @@ static void note_room(Connection *self) {
     self->was_full = is_full;
 }
 
+/* A client that has stopped sending still gets the answers that need no waiting. */
+static void follow_end_of_input(Connection *self) {
+    if (!self->peer.is_held_up) {
+        if (!self->is_woken && !self->backlog_bytes) peer_close(&self->peer);
+    } else if (!self->is_abandoned && !self->peer.is_one_too_many) {
+        self->is_abandoned = true;
+        TAILQ_INSERT_TAIL(&self->owner->abandoned, self, in_abandoned);
+    }
+}
+
 /* After anything has happened to it: sends what there is, and decides what to wait for. */
 static void settle(Connection *self) {
     if (self->phase == DROPPED) return;
@@ -311,8 +323,7 @@ static void settle(Connection *self) {
         if (uv_fileno((uv_handle_t *)&self->socket, &fd) == 0) shutdown(fd, SHUT_WR);
         self->phase = LINGERING;
     }
-    /* A client that has stopped sending still gets the answers that need no waiting. */
-    if (self->input_ended && !self->is_woken && !self->backlog_bytes && !self->peer.is_held_up) peer_close(&self->peer);
+    if (self->input_ended && self->phase == TALKING) follow_end_of_input(self);
     if ((self->phase == LINGERING && self->input_ended) || !adjust_reading(self)) drop(self);
 }
 
@@ -322,6 +333,14 @@ static bool has_room_for_socket(Connections *connections) {
         log_event("there are too many connections, so new ones are closed without an answer");
     connections->is_turning_away = !has_room;
     return has_room;
+}
+
+/* Those that publish and hang up while the disk is full must not shut out whoever could make room on it. */
+static void give_way(Connections *connections) {
+    Connection *oldest = TAILQ_FIRST(&connections->abandoned);
+    if (!oldest || connections->admitted_count < connections->config->connections) return;
+    peer_report(&oldest->peer, "what it sent before it hung up is dropped, since there are too many connections");
+    drop(oldest);
 }
 
 static bool prepare_socket(Connection *self) {
@@ -341,6 +360,7 @@ static bool prepare_socket(Connection *self) {
 
 void connections_accept(Connections *connections, uv_stream_t *listener, const ProtocolType *protocol, void *shared) {
     const ServerConfig *config = connections->config;
+    give_way(connections);
     Connection *self = mem_alloc(sizeof *self);
     *self = (Connection){.owner = connections, .protocol = protocol};
     self->peer = (Peer){
@@ -378,6 +398,7 @@ void connections_init(Connections *connections, const ServerConfig *config) {
     TAILQ_INIT(&connections->all);
     TAILQ_INIT(&connections->woken);
     TAILQ_INIT(&connections->timed);
+    TAILQ_INIT(&connections->abandoned);
 }
 
 bool connections_take_turn(Connections *connections) {

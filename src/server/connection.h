@@ -20,7 +20,8 @@ typedef TAILQ_HEAD(, Connection) ConnectionList;
 typedef struct {
     const ServerConfig *config;
     ConnectionList all, woken;
-    ConnectionList timed; /* logging in or closing, in the order of their deadlines */
+    ConnectionList timed;     /* logging in or closing, in the order of their deadlines */
+    ConnectionList abandoned; /* held up after their clients have hung up, oldest first */
     size_t socket_count, admitted_count, woken_count;
     bool is_turning_away;
     uint64_t turn;

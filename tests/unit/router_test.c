@@ -2,6 +2,7 @@
 #include "broker/router/retained.h"
 #include "broker/router/subject.h"
 #include "broker/router/transaction.h"
+#include "protocol/mqtt/sessions.h"
 #include "router_kit.h"
 
 #define RIG(rig)                                                                                                       \
@@ -458,6 +459,18 @@ static void what_a_later_version_stored_is_refused(void **state) {
     rig_kill(&rig);
 }
 
+static void so_is_an_mqtt_session_of_a_later_version(void **state) {
+    RIG(rig);
+    MqttSessions sessions = {.hub = &rig.hub, .router = rig.router};
+    router_keep(rig.router, STR("mqtt/session/device"), STR("\2"));
+    assert_false(mqtt_sessions_load(&sessions, &kit->err));
+    assert_string_equal(kit->err.message, "\"mqtt/session/device\" was stored by a later version of weir");
+    router_keep(rig.router, STR("mqtt/session/device"), STR("\1"));
+    assert_false(mqtt_sessions_load(&sessions, &kit->err));
+    assert_int_equal(kit->err.code, ERR_DAMAGED);
+    rig_kill(&rig);
+}
+
 static Buf rung;
 static void ring(Waiter *waiter) { BUF_PUSH(&rung, Waiter *, waiter); }
 
@@ -505,6 +518,7 @@ int main(void) {
         KIT_TEST(a_dead_letter_with_too_many_copies_is_reported),
         KIT_TEST(consumers_have_a_limited_number_of_priorities),
         KIT_TEST(what_a_later_version_stored_is_refused),
+        KIT_TEST(so_is_an_mqtt_session_of_a_later_version),
         KIT_TEST(timers_ring_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

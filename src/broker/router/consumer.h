@@ -76,6 +76,11 @@ typedef enum {
  * receipt. */
 bool queue_get(RouterClient *client, Queue *queue, Consumer *consumer, Got *got, Error *err);
 
+/* Before a queue that `keeps_begun` is purged, the one watcher is shown those of its first MOST_BEGUN messages that
+ * somebody may have seen. It may keep values. NULL ends that. */
+enum { MOST_BEGUN = 4096 };
+void router_watch_purges(Router *router, void (*purged)(void *context, const Offer *offer), void *context);
+
 typedef enum {
     SETTLE_DONE,
     SETTLE_RETURN,  /* to its old place, as a failed attempt */

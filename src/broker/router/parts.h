@@ -51,6 +51,9 @@ struct Router {
     Buf rejections;              /* consumer.c's: held messages whose dead letters do likewise */
     int overflows;               /* of full queues that are passing a message on to one another */
 
+    void (*purged)(void *context, const Offer *offer); /* see router_watch_purges */
+    void *purged_context;
+
     OpenBatch batch;
     Buf unsynced; /* batch.c's: the committed batches that are not yet done */
     Receipt done;

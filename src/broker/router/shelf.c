@@ -232,7 +232,24 @@ static void drop_ready(Shelf *shelf, bool held_too) {
     shelf_drop_cache(shelf);
 }
 
+void router_watch_purges(Router *router, void (*purged)(void *context, const Offer *offer), void *context) {
+    router->purged = purged;
+    router->purged_context = context;
+}
+
+static void show_begun(Shelf *shelf) {
+    const Router *router = router_of(shelf);
+    int64_t position = -1;
+    Offer offer;
+    for (size_t i = 0; i < MOST_BEGUN; i++) {
+        position = marks_next_ready(&shelf->marks, position + 1);
+        if (position >= shelf->visible || !shelf_read(shelf, position, &offer) || !offer.is_redelivered) return;
+        router->purged(router->purged_context, &offer);
+    }
+}
+
 void shelf_purge(Shelf *shelf) {
+    if (shelf->queue->spec.keeps_begun && router_of(shelf)->purged) show_begun(shelf);
     drop_ready(shelf, false);
     note_settled(shelf);
 }

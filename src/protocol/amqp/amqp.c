@@ -9,6 +9,7 @@ enum {
 static Conversation *amqp_open(Peer *peer) {
     AmqpConnection *self = mem_zalloc(sizeof *self);
     messenger_open(&self->messenger, peer);
+    peer->takes_while_full = true;
     self->expected = CONNECTION_START_OK;
     self->frame_max = peer->message_bytes;
     self->control = (AmqpChannel){self, .state = CHANNEL_IS_OPEN};
@@ -43,6 +44,7 @@ static void take_turn(AmqpConnection *self, ByteReader *in) {
     amqp_pay(self);
     amqp_resume_resting(self);
     messenger_hold_up(&self->messenger, self->is_held_up);
+    peer->is_waiting |= !may_answer(self, start);
     self->overrun += peer->out.len - start;
     arena_free(&self->scratch);
 }

@@ -11,6 +11,8 @@ enum {
     MOST_ALIASES = 256,     /* in each direction */
 };
 
+typedef struct MqttRequest MqttRequest;
+
 struct MqttClient {
     Messenger messenger;
     MqttSessions *all;
@@ -25,7 +27,9 @@ struct MqttClient {
 
     int64_t most_silence; /* in microseconds; 0 for no limit */
     Timestamp heard_at, alarm_at;
-    size_t unused; /* input that the last advance left */
+    size_t unused;            /* input that the last advance left */
+    MqttRequest *request;     /* a SUBSCRIBE or UNSUBSCRIBE that is partly done */
+    uint32_t inherited_count; /* of its session's received ids: earlier connections', which its quota leaves out */
 
     Buf held;            /* replies.c's */
     size_t last_run;     /* in that */
@@ -51,6 +55,9 @@ bool mqtt_take_publish(MqttClient *self, Packet *packet);
 bool mqtt_take_subscribe(MqttClient *self, Packet *packet);
 bool mqtt_take_unsubscribe(MqttClient *self, Packet *packet);
 
+/* mqtt.c */
+bool mqtt_gives_way(MqttClient *self); /* true if it has had its turn. It is then woken for another */
+
 /* connect.c */
 void mqtt_leave(MqttClient *self); /* its session, if it has one. It closes once its held replies are sent */
 /* Logs why, tells the client as far as its version can, and leaves. These three give true, as a handler then does. */
@@ -70,6 +77,8 @@ void mqtt_put_cause(const MqttClient *self, Buf *body, Str cause, size_t more);
 void mqtt_release_replies(MqttClient *self);
 
 /* inbound.c */
+bool mqtt_may_add(MqttClient *self, const Packet *packet); /* to the router's batch. If not, it is woken when it may */
+void mqtt_note_added(MqttClient *self, size_t bytes);
 void mqtt_take_release(MqttClient *self, uint16_t id);
 
 /* outbound.c */
@@ -89,5 +98,6 @@ typedef struct {
 bool mqtt_send_message(MqttClient *self, const Message *message, Str notes, Sending how); /* false if it is too large */
 
 /* subscribe.c */
+void mqtt_forget_request(MqttClient *self);
 void mqtt_resume_subscriptions(MqttClient *self);
 bool mqtt_may_receive(MqttClient *self, const Message *message);

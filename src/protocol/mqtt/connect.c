@@ -193,6 +193,7 @@ static void attach(MqttClient *self, MqttSession *resumed, Str id, Connect *conn
     }
     mqtt_session_store(session);
     self->session = session;
+    self->inherited_count = session->received_count;
     self->phase = CONNECTED;
     client->name = session->id;
 }

@@ -3,6 +3,23 @@
 #include "broker/router/subject.h"
 #include "protocol/mqtt/client.h"
 
+enum { MOST_OVERDRAFT_BYTES = 64 << 10 };
+
+/* A subscriber's acknowledgements may be all that can make room on a full disk. They come behind whatever it sends on
+ * connecting, so a little of that is let through. */
+bool mqtt_may_add(MqttClient *self, const Packet *packet) {
+    if (router_has_room(router_client_of(self))) {
+        self->session->overdraft = 0;
+        return true;
+    }
+    return router_is_out_of_disk(self->all->router) && self->flight_count &&
+           self->session->overdraft + packet->body.rest.len <= MOST_OVERDRAFT_BYTES;
+}
+
+void mqtt_note_added(MqttClient *self, size_t bytes) {
+    if (router_is_out_of_disk(self->all->router)) self->session->overdraft += bytes;
+}
+
 /* An alias's entry holds the length of its key as a uint16_t, and then the key. */
 static void set_alias(MqttClient *self, uint16_t alias, Str key) {
     Heap *heap = &self->all->heap;
@@ -70,10 +87,11 @@ static void route(MqttClient *self, const Message *message, uint16_t id) {
 }
 
 bool mqtt_take_publish(MqttClient *self, Packet *packet) {
-    if (!router_has_room(router_client_of(self))) return false;
+    if (!mqtt_may_add(self, packet)) return false;
     MqttSession *session = self->session;
     Arena *scratch = &self->all->scratch;
     ByteReader *in = &packet->body;
+    size_t size = in->rest.len;
     Properties properties;
     Message message = {.origin = session->queue_name,
                        .qos = packet->flags >> FLAG_QOS_SHIFT & 3,
@@ -88,9 +106,11 @@ bool mqtt_take_publish(MqttClient *self, Packet *packet) {
         !mqtt_take_properties(&properties, scratch, &message))
         return mqtt_refuse_properties(self, packet);
     if (!(message.key = find_key(self, topic, &properties)).len) return true;
+    mqtt_note_added(self, sizeof message + message.key.len + size);
     if (message.qos == 2 && tree_find(&self->all->heap, session->received, ID_KEY(id)))
         acknowledge(self, &message, id, REASON_SUCCESS, (Str){0});
-    else if (message.qos && self->version == MQTT_5 && session->received_count >= RECEIVE_MAXIMUM)
+    else if (message.qos && self->version == MQTT_5 &&
+             session->received_count - self->inherited_count >= RECEIVE_MAXIMUM)
         mqtt_refuse(self, REASON_RECEIVE_MAXIMUM, "%d of its messages await PUBREL, which is the Receive Maximum",
                     RECEIVE_MAXIMUM);
     else
@@ -101,6 +121,7 @@ bool mqtt_take_publish(MqttClient *self, Packet *packet) {
 /* After PUBCOMP the id may name a new message, which must never be taken for a repeat. */
 void mqtt_take_release(MqttClient *self, uint16_t id) {
     bool was_there = mqtt_session_set_received(self->session, id, false);
+    self->inherited_count = MIN(self->inherited_count, self->session->received_count);
     mqtt_acknowledge(self, self->session->is_durable ? router_receipt(self->all->router) : 0, PACKET_PUBCOMP, id,
                      was_there ? REASON_SUCCESS : REASON_UNKNOWN_PACKET_ID, (Str){0});
 }

@@ -3,6 +3,8 @@
 #include "protocol/mqtt/client.h"
 #include "protocol/transport.h"
 
+enum { TURN_MICROS = 5000, PACKETS_PER_CLOCK_READING = 32 };
+
 static void *start(Database *database, Error *err) { return mqtt_sessions_open(database, err); }
 static void stop(void *shared) { mqtt_sessions_close(shared); }
 
@@ -10,6 +12,7 @@ static Conversation *open_client(Peer *peer) {
     MqttClient *self = mem_alloc(sizeof *self);
     *self = (MqttClient){.all = peer->shared, .most_packet_bytes = MOST_PACKET_BYTES, .alarm_at = TIME_BEGINNING};
     messenger_open(&self->messenger, peer);
+    peer->takes_while_full = true;
     return &self->messenger.conversation;
 }
 
@@ -71,11 +74,17 @@ static bool reads_no_replies(const MqttClient *self) {
     return self->unread_bytes >= PEER_FULL_BYTES && peer_is_full(peer_of(self));
 }
 
+bool mqtt_gives_way(MqttClient *self) {
+    if (clock_elapsed() < self->all->turn_ends) return false;
+    messenger_wake(&self->messenger);
+    return true;
+}
+
 /* Gives how many bytes it used. */
 static size_t take_packets(MqttClient *self, Str input) {
     Peer *peer = peer_of(self);
     Str rest = input;
-    while (rest.len && self->phase != CLOSING) {
+    for (size_t count = 1; rest.len && self->phase != CLOSING && !peer->is_waiting; count++) {
         Packet packet;
         size_t size;
         Framing framing = mqtt_read_frame(rest, &packet, &size);
@@ -89,6 +98,8 @@ static size_t take_packets(MqttClient *self, Str input) {
         mqtt_sessions_clear_scratch(self->all);
         if (peer->is_waiting) break;
         rest = str_from(rest, size);
+        if (rest.len && (packet.type == PACKET_SUBSCRIBE || count % PACKETS_PER_CLOCK_READING == 0))
+            peer->is_waiting = mqtt_gives_way(self);
     }
     return input.len - rest.len;
 }
@@ -155,6 +166,7 @@ static size_t advance(Conversation *conversation, Str input) {
     if (!peer_is_full(peer)) self->unread_bytes = 0;
     peer->is_waiting = false;
     follow_router(self);
+    if (input.len || self->websocket) self->all->turn_ends = clock_elapsed() + TURN_MICROS;
     size_t used = self->websocket ? take_frames(self, input) : take_packets(self, input);
     peer->is_held_up = peer->is_waiting && !reads_no_replies(self);
     keep_alive(self, was_heard || used);
@@ -183,6 +195,7 @@ static void bid_farewell(Conversation *conversation) {
 static void close_client(Conversation *conversation) {
     MqttClient *self = (MqttClient *)conversation;
     mqtt_leave(self);
+    mqtt_forget_request(self);
     messenger_close(&self->messenger);
     tree_clear(&self->all->heap, &self->keys_by_alias);
     tree_clear(&self->all->heap, &self->aliases_by_key);

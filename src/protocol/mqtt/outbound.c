@@ -26,7 +26,7 @@ static Take not_now(MqttClient *self) {
 /* A SUBACK comes before what it brings, unless it waits for room that only deliveries can make. */
 static bool can_send(MqttClient *self) {
     return self->is_greeted && !peer_is_full(peer_of(self)) &&
-           (!self->gate || router_is_out_of_disk(self->all->router));
+           ((!self->gate && !self->request) || router_is_out_of_disk(self->all->router));
 }
 
 static size_t unacknowledged(const MqttClient *self) { return self->flight_count + self->session->released_count; }
@@ -68,21 +68,38 @@ static uint8_t qos_of(const Message *message, Str notes) {
     return MIN(message->qos, granted);
 }
 
+static uint16_t id_of(const Offer *offer) { return (uint16_t)(offer->delivery.position % UINT16_MAX + 1); }
+
+/* It is not sent again, but the client may have had it, and would take the next message with its id for a repeat. */
+static void give_up(MqttSession *session, const Offer *offer) {
+    if (qos_of(&offer->message, offer->notes) < 2 || !offer->is_redelivered) return;
+    mqtt_session_set_released(session, id_of(offer), true);
+    if (!session->client) return;
+    messenger_wake(&session->client->messenger);
+    send_release(session->client, id_of(offer), REASON_SUCCESS);
+}
+
+static_assert((int)RECEIVE_MAXIMUM <= MOST_BEGUN, "a purge must show all that a client may hold");
+
+void mqtt_note_purged(void *all, const Offer *offer) {
+    MqttSessions *sessions = all;
+    Str name = offer->delivery.queue->spec.name;
+    if (!str_starts_with(name, STR(SESSION_QUEUE_PREFIX))) return;
+    MqttSession *session = pointer_find(&sessions->heap, sessions->by_id, str_from(name, strlen(SESSION_QUEUE_PREFIX)));
+    if (session) give_up(session, offer);
+    mqtt_sessions_clear_scratch(sessions);
+}
+
 static Take take_own(MqttClient *self, const Offer *offer) {
     const Message *message = &offer->message;
     uint8_t qos = qos_of(message, offer->notes);
-    Sending how = {qos, (uint16_t)(offer->delivery.position % UINT16_MAX + 1), qos && offer->is_redelivered};
+    Sending how = {qos, id_of(offer), qos && offer->is_redelivered};
     if (!can_send(self) || (qos && (unacknowledged(self) >= self->window || !is_free(self, how.id))))
         return not_now(self);
     bool has_expired = offer->is_redelivered && message->has_ttl && message_expiry(message) <= clock_now();
     if (!has_expired && mqtt_may_receive(self, message) && mqtt_send_message(self, message, offer->notes, how))
         return qos ? hold(self, offer, how) : TAKE_DONE;
-    /* The client may have had it before. It would then take the next message with this id for a repeat. */
-    if (qos == 2 && offer->is_redelivered) {
-        mqtt_session_set_released(self->session, how.id, true);
-        send_release(self, how.id, REASON_SUCCESS);
-        messenger_wake(&self->messenger);
-    }
+    give_up(self->session, offer);
     return TAKE_DONE;
 }
 
@@ -148,7 +165,8 @@ static void take_stray_pubrec(MqttClient *self, uint16_t id) {
 void mqtt_take_receipt(MqttClient *self, PacketType type, uint16_t id, Reason reason) {
     Ref entry = tree_find(&self->all->heap, self->flights, ID_KEY(id));
     bool goes_on = type == PACKET_PUBREC && reason < REASON_UNSPECIFIED;
-    if (!entry) {
+    /* A PUBREL that was sent twice is answered twice, and by then its id may name another message. */
+    if (!entry || type == PACKET_PUBCOMP) {
         if (type == PACKET_PUBCOMP) complete(self, id);
         if (goes_on) take_stray_pubrec(self, id);
         return;

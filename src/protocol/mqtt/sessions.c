@@ -118,6 +118,7 @@ MqttSessions *mqtt_sessions_open(Database *database, Error *err) {
     MqttSessions *all = mem_alloc(sizeof *all);
     *all = (MqttSessions){database, broker->hub, broker->router, {.wake = stay_asleep}};
     router_join(all->router, &all->janitor);
+    router_watch_purges(all->router, mqtt_note_purged, all);
     if (!mqtt_sessions_load(all, err)) {
         mqtt_sessions_close(all);
         return NULL;
@@ -135,6 +136,7 @@ MqttSessions *mqtt_sessions_open(Database *database, Error *err) {
 
 void mqtt_sessions_close(MqttSessions *all) {
     for (MqttSession *each; (each = pointer_after(&all->heap, all->by_id, (Str){0}));) session_free(each);
+    router_watch_purges(all->router, NULL, NULL);
     router_leave(&all->janitor);
     heap_free(&all->heap);
     arena_free(&all->scratch);

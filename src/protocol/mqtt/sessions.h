@@ -10,6 +10,7 @@
 typedef struct MqttClient MqttClient;
 
 enum { MOST_SESSIONS = 1000000, MOST_CLIENT_ID_BYTES = 1024 };
+enum { MOST_MEMBERSHIPS = 1000 }; /* of one session. An acknowledgement may make room for any, so it asks them all */
 
 #define NEVER_EXPIRES UINT32_MAX
 #define SESSION_QUEUE_PREFIX "mqtt/"
@@ -24,8 +25,9 @@ typedef struct {
     Heap heap;            /* of every Tree of this folder */
     Tree by_id;
     size_t count;
-    Tree shares;   /* by the name of a shared subscription's queue, to its count of members as a size_t */
-    Arena scratch; /* for one packet or delivery */
+    Tree shares;       /* by the name of a shared subscription's queue, to its count of members as a size_t */
+    Arena scratch;     /* for one packet or delivery */
+    int64_t turn_ends; /* of the client that is being advanced, by clock_elapsed */
 } MqttSessions;
 
 typedef struct {
@@ -49,6 +51,8 @@ typedef struct {
     uint16_t least_completed, greatest_completed;
     Receipt completed_by;
     Tree memberships; /* by their filters, "$share/GROUP/FILTER" */
+    uint32_t membership_count;
+    size_t overdraft; /* what it has added to the router's batch since the disk has been full */
 } MqttSession;
 
 /* A session's part in a shared subscription. */
@@ -75,6 +79,9 @@ void mqtt_session_store(const MqttSession *self);
 void mqtt_session_store_membership(const MqttSession *self, Str filter, Str note); /* NULL data removes it */
 void mqtt_session_erase(const MqttSession *self);
 bool mqtt_sessions_load(MqttSessions *all, Error *err);
+
+/* outbound.c */
+void mqtt_note_purged(void *all, const Offer *offer);
 
 /* will.c */
 void mqtt_will_publish(MqttSession *session); /* if it has one, and then it has none */

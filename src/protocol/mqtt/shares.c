@@ -50,6 +50,7 @@ Membership *mqtt_membership_add(MqttSession *session, Str filter, Str note) {
     } else {
         Ref entry = tree_insert(&all->heap, &all->shares, queue_name_of(all, filter), sizeof(size_t), NULL);
         ++*(size_t *)tree_value_mut(&all->heap, entry);
+        session->membership_count++;
     }
     pointer_put(&all->heap, &session->memberships, self->filter, self);
     return self;
@@ -62,6 +63,7 @@ void mqtt_membership_end(Membership *self) {
     consumer_close(&self->consumer);
     mqtt_session_store_membership(session, self->filter, (Str){0});
     tree_remove(&all->heap, &session->memberships, tree_find(&all->heap, session->memberships, self->filter));
+    session->membership_count--;
     free(self);
     Ref entry = tree_find(&all->heap, all->shares, name);
     if (--*(size_t *)tree_value_mut(&all->heap, entry)) return;

@@ -7,10 +7,11 @@ enum { NO_LOCAL = 4, RETAIN_HANDLING_SHIFT = 4, RESERVED_OPTIONS = 0xc0 };
 enum { SEND_RETAINED, SEND_RETAINED_IF_NEW, SEND_NO_RETAINED };
 
 /* One SUBSCRIBE or UNSUBSCRIBE. */
-typedef struct {
+typedef struct MqttRequest {
     MqttClient *client;
     uint16_t id;
     uint32_t identifier;
+    size_t left; /* of the packet's bytes */
     Buf codes;
     Error err;         /* of the last filter that was refused */
     bool stores;       /* so its answer waits for a sync */
@@ -70,6 +71,10 @@ static bool follow(Request *request, Queue *queue, Str filter, Str note) {
 }
 
 static bool join(MqttClient *self, Str filter, Str note, Error *err) {
+    if (self->session->membership_count >= MOST_MEMBERSHIPS &&
+        !pointer_find(&self->all->heap, self->session->memberships, filter))
+        return error_set(err, ERR_LIMIT, "the session has %d shared subscriptions, which is the limit",
+                         MOST_MEMBERSHIPS);
     Queue *queue = mqtt_share_declare(router_client_of(self), self->all, filter, err);
     if (!queue) return false;
     Membership *membership = mqtt_membership_add(self->session, filter, note);
@@ -133,30 +138,48 @@ static void answer(Request *request, PacketType type) {
     mqtt_reply(self, request->stores ? router_receipt(self->all->router) : 0, type, buf_str(&body));
 }
 
-static bool take_request(MqttClient *self, Packet *packet, Reason (*act)(Request *request, Str filter)) {
-    ByteReader *in = &packet->body;
+/* False if it has refused the client. */
+static bool begin_request(MqttClient *self, Packet *packet) {
     Properties properties;
-    Request request = {self, mqtt_read_packet_id(in), .codes = {.arena = &self->all->scratch},
-                       .stores = self->session->is_durable};
-    bool ok = mqtt_read_properties(in, self->version, packet->type, &self->all->scratch, &properties);
-    if (refuses_filters(self, packet)) return true;
-    if (!ok) return mqtt_refuse_properties(self, packet);
-    request.identifier = property_number(&properties, PROPERTY_SUBSCRIPTION_ID, 0);
-    while (in->rest.len) {
-        Str filter = mqtt_read_binary(in);
-        if (packet->type == PACKET_SUBSCRIBE) request.options = read_u8(in);
-        Reason reason = act(&request, filter);
-        put_u8(&request.codes, self->version == MQTT_5 ? reason : MIN(reason, REASON_UNSPECIFIED));
-    }
-    answer(&request, packet->type + 1);
+    uint16_t id = mqtt_read_packet_id(&packet->body);
+    bool ok = mqtt_read_properties(&packet->body, self->version, packet->type, &self->all->scratch, &properties);
+    if (refuses_filters(self, packet)) return false;
+    if (!ok) return !mqtt_refuse_properties(self, packet);
+    self->request = mem_alloc(sizeof *self->request);
+    *self->request = (Request){self, id, property_number(&properties, PROPERTY_SUBSCRIPTION_ID, 0),
+                               packet->body.rest.len, .stores = self->session->is_durable};
     return true;
 }
 
-/* It may copy many retained messages. A full disk lets one through, since clients subscribe whenever they come back. */
+void mqtt_forget_request(MqttClient *self) {
+    if (self->request) buf_free(&self->request->codes);
+    free(self->request);
+    self->request = NULL;
+}
+
+/* Each filter may search all the retained messages, so other clients get turns in between. */
+static bool take_request(MqttClient *self, Packet *packet, Reason (*act)(Request *request, Str filter)) {
+    if (!self->request && !begin_request(self, packet)) return true;
+    Request *request = self->request;
+    ByteReader in = {str_from(packet->body.rest, packet->body.rest.len - request->left)};
+    do {
+        Str filter = mqtt_read_binary(&in);
+        if (packet->type == PACKET_SUBSCRIBE) request->options = read_u8(&in);
+        Reason reason = act(request, filter);
+        put_u8(&request->codes, self->version == MQTT_5 ? reason : MIN(reason, REASON_UNSPECIFIED));
+    } while (in.rest.len && !mqtt_gives_way(self));
+    if ((request->left = in.rest.len)) return false;
+    mqtt_note_added(self, request->copied);
+    answer(request, packet->type + 1);
+    mqtt_forget_request(self);
+    return true;
+}
+
+/* It may copy many retained messages. A full disk lets any one through, since clients subscribe whenever they come
+ * back. */
 bool mqtt_take_subscribe(MqttClient *self, Packet *packet) {
-    if (!router_has_room(router_client_of(self)) && (self->gate || !router_is_out_of_disk(self->all->router)))
-        return false;
-    return take_request(self, packet, subscribe);
+    bool may = self->request || mqtt_may_add(self, packet) || (!self->gate && router_is_out_of_disk(self->all->router));
+    return may && take_request(self, packet, subscribe);
 }
 
 bool mqtt_take_unsubscribe(MqttClient *self, Packet *packet) { return take_request(self, packet, unsubscribe); }
@@ -176,7 +199,7 @@ void mqtt_resume_subscriptions(MqttClient *self) {
     Queue *queue = mqtt_session_queue(self->session);
     Error err;
     if (queue) drop_denied(self, queue);
-    if ((queue || self->session->memberships.root) && !own_queue(self, &err)) {
+    if ((queue || self->session->membership_count) && !own_queue(self, &err)) {
         mqtt_refuse(self, mqtt_reason_of(&err), "its session cannot be resumed: %s", err.message);
         return;
     }
