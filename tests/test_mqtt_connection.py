@@ -9,6 +9,7 @@ import subprocess
 import paho.mqtt.client as paho
 import pytest
 
+import amqp_wire
 from certificates import EC_KEY, make_certificate
 from mqtt_wire import (
     AUTH,
@@ -53,6 +54,8 @@ BAD_PACKETS = {
     "topic past the end": (packet(PUBLISH, u16(9) + b"a"), MALFORMED),
     "topic not UTF-8": (publish(b"\xed\xa0\x80"), MALFORMED),
     "topic with NUL": (publish("a\0"), MALFORMED),
+    "topic with a line break": (publish("a\r"), MALFORMED),
+    "content type with a non-character": (publish("a", content_type="\U0001fffe"), MALFORMED),
     "topic with a wildcard": (publish("a/+"), 0x90),
     "no topic": (publish(""), PROTOCOL_ERROR),
     "alias 0": (publish("a", alias=0), 0x94),
@@ -139,6 +142,17 @@ def test_mosquittos_tools(shared_server, top, version):
     )
     command = ["mosquitto_sub", *common, "-t", f"{top}/+", "-C", "1", "-F", "%t %q %r %p"]
     assert subprocess.check_output(command, text=True, timeout=TIMEOUT_SECONDS) == f"{top}/a 2 1 21.5\n"
+
+
+def test_no_message_makes_mosquitto_hang_up(shared_server, top):
+    command = ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(shared_server.mqtt_port), "-V", "5", "-q", "1"]
+    command += ["-c", "-i", top, "-t", "poison/#"]
+    subprocess.run([*command, "-E"], check=True, timeout=TIMEOUT_SECONDS)
+    with amqp_wire.Client(shared_server) as sender:
+        sent = {"headers": {"a": "x\ty", "b": "ü"}, "content_type": "\x01", "delivery_mode": 2}
+        sender.publish("poison.\n\x85\ufdd0\ufffd", b"body", exchange="amq.topic", **sent)
+    got = subprocess.check_output([*command, "-C", "1", "-F", "%t %P %p"], timeout=TIMEOUT_SECONDS)
+    assert got.decode() == "poison/%0A%C2%85%EF%B7%90\ufffd b:ü body\n"
 
 
 @pytest.fixture(scope="module")

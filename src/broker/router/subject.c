@@ -12,9 +12,22 @@ void subject_put_swapped(Buf *out, Str text) {
     out->len += text.len;
 }
 
+static bool is_safe(uint32_t c) { return c > 0x9f && (c < 0xfdd0 || c > 0xfdef) && (c & 0xfffe) != 0xfffe; }
+
+size_t safe_text_prefix(Str text) {
+    size_t at = 0;
+    for (size_t next = 0; at < text.len; at = next) {
+        if (text.data[at] >= ' ' && text.data[at] <= '~')
+            next++;
+        else if (!is_safe(utf8_next(text, &next)) || !utf8_valid(str_slice(text, at, next)))
+            break;
+    }
+    return at;
+}
+
 void subject_put_of_key(Buf *out, Str key) {
     for (size_t i = 0, text_end = 0; i < key.len; i++) {
-        if (i >= text_end) text_end = i + utf8_valid_prefix(str_from(key, i));
+        if (i >= text_end) text_end = i + safe_text_prefix(str_from(key, i));
         if (i == text_end || is_reserved(key.data[i]))
             buf_printf(out, "%%%02X", (uint8_t)key.data[i]);
         else

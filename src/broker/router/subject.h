@@ -8,7 +8,10 @@
 enum { MOST_SUBJECT_BYTES = 65535, MOST_FILTER_LEVELS = 256 };
 
 void subject_put_swapped(Buf *out, Str text); /* from either spelling to the other */
-/* A key's subject. What no subject may hold (+, #, NUL, and bytes that are not UTF-8) is spelt as %XX. */
+/* How many bytes are UTF-8 without control characters and Unicode's non-characters. MQTT lets a client hang up on those
+ * (version 5, section 1.5.4). Mosquitto's do, and would again at every resend. */
+size_t safe_text_prefix(Str text);
+/* A key's subject. Its + and #, and bytes that are not safe text, are spelt as %XX. */
 void subject_put_of_key(Buf *out, Str key);
 
 bool subject_is_valid(Str subject);

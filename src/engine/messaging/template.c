@@ -90,18 +90,16 @@ const size_t *template_find_columns(Arena *arena, const Template *self, const Ty
     return columns;
 }
 
-/* MQTT lets a client hang up on control characters and on Unicode's non-characters (version 5, section 1.5.4), and
- * Mosquitto's do. U+FFFD is also what bytes that are not UTF-8 are read as. */
+/* U+FFFD is also what bytes that are not UTF-8 are read as. */
 static bool needs_escape(uint32_t c, bool is_first) {
-    return c < ' ' || (c >= 0x7f && c <= 0x9f) || (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe ||
-           c == 0xfffd || c == '%' || c == '/' || c == '+' || c == '#' || (c == '$' && is_first);
+    return c == 0xfffd || c == '%' || c == '/' || c == '+' || c == '#' || (c == '$' && is_first);
 }
 
 /* The hash keeps values apart that differ only in what is cut off. */
 static void put_escaped(Buf *out, Str value) {
     for (size_t at = 0, next = 0, most = out->len + MOST_VALUE_BYTES; at < value.len; at = next) {
         size_t before = out->len;
-        if (needs_escape(utf8_next(value, &next), at == 0))
+        if (needs_escape(utf8_next(value, &next), at == 0) || !safe_text_prefix(str_slice(value, at, next)))
             for (size_t i = at; i < next; i++) buf_printf(out, "%%%02X", (uint8_t)value.data[i]);
         else
             buf_put(out, str_slice(value, at, next));

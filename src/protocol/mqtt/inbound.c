@@ -47,7 +47,7 @@ static Str find_key(MqttClient *self, Str topic, const Properties *properties) {
     } else if (has_alias && !topic.len) {
         key = key_of_alias(self, alias);
         if (!key.len) mqtt_refuse(self, REASON_PROTOCOL_ERROR, "it has not set the Topic Alias %d", alias);
-    } else if (subject_is_valid(topic)) {
+    } else if (mqtt_is_text(topic) && subject_is_valid(topic)) {
         key = mqtt_key_of(&self->all->scratch, topic);
         if (has_alias) set_alias(self, alias, key);
     } else {

@@ -1,7 +1,7 @@
 /* packet.c: reading frames and values. */
 #include "protocol/mqtt/packet.h"
 
-#include "base/utf8.h"
+#include "broker/router/subject.h"
 
 enum { MOST_VARINT_BYTES = 4 };
 
@@ -33,9 +33,7 @@ Framing mqtt_read_frame(Str input, Packet *out, size_t *size) {
     return in.failed ? FRAME_PARTIAL : FRAME_WHOLE;
 }
 
-bool mqtt_is_text(Str text) {
-    return !text.len || (text.len <= UINT16_MAX && !memchr(text.data, 0, text.len) && utf8_valid(text));
-}
+bool mqtt_is_text(Str text) { return text.len <= UINT16_MAX && safe_text_prefix(text) == text.len; }
 
 uint16_t mqtt_read_u16(ByteReader *in) {
     Str bytes = read_bytes(in, 2);

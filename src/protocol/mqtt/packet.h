@@ -1,7 +1,7 @@
 /* packet.h: the frame of an MQTT packet, and the kinds of value in one. Numbers are big-endian.
  *
  *     packet   type:4 bits  flags:4 bits  length:varint  body           a varint has at most four bytes
- *     binary   length:u16  bytes                                        a text is one that holds UTF-8 without NUL */
+ *     binary   length:u16  bytes                                        a text is one that is safe (subject.h) */
 #pragma once
 
 #include "base/bytes.h"
