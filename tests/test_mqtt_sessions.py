@@ -4,7 +4,22 @@ import time
 
 import pytest
 
-from mqtt_wire import KEPT, NO_LOCAL, PUBACK, PUBCOMP, PUBREC, PUBREL, SUBSCRIBE, packet, publish, sized, u16, will
+from mqtt_wire import (
+    CONNACK,
+    KEPT,
+    NO_LOCAL,
+    PUBACK,
+    PUBCOMP,
+    PUBREC,
+    PUBREL,
+    SUBSCRIBE,
+    connect,
+    packet,
+    publish,
+    sized,
+    u16,
+    will,
+)
 from serving import eventually
 
 
@@ -140,19 +155,21 @@ def test_all_that_waits_for_the_clock(shared_server, mqtt, top):
     assert got.properties["message_expiry"] < 1000
 
 
-def test_a_client_that_is_held_up_is_not_taken_for_silent(server, mqtt):
+def test_a_client_that_is_held_up_is_not_taken_for_silent(server, mqtt, dial):
     """A job in micro-batches is behind until it is read."""
     server.sql("""CREATE TABLE t (n INT) WITH ('subjects' = 'in', 'max-lag' = '1', 'trigger-interval' = '3650 d');
                   CREATE MATERIALIZED VIEW total AS SELECT SUM(n) AS n FROM t; SELECT * FROM total""")
     eventually(lambda: server.sql("SELECT state FROM weir.jobs") == [("running",)])
-    held = mqtt(server, keep_alive=1)
-    held.publish("in", "1")
-    held.publish("in", "10")
-    held.send(publish("in", "100", 1))
+    early, held = mqtt(server), dial(server)
+    early.publish("in", "1")
+    early.publish("in", "10")
+    held.send(connect(keep_alive=1) + publish("in", "100", 1) + publish("in", "1000", 1, 2))
+    held.expect(CONNACK)
+    held.expect(PUBACK, 1)
     assert mqtt(server, keep_alive=1).last_words() == 0x8D
-    assert server.sql("SELECT SUM(n) FROM t") == [(11,)]
+    assert server.sql("SELECT SUM(n) FROM t") == [(111,)]
     server.sql("PAUSE total")
-    assert held.expect(PUBACK).reason == 0
+    assert held.expect(PUBACK, 2).reason == 0
 
 
 def test_the_server_may_shorten_a_keep_alive(serve, mqtt):

@@ -56,6 +56,8 @@ bool mqtt_take_subscribe(MqttClient *self, Packet *packet);
 bool mqtt_take_unsubscribe(MqttClient *self, Packet *packet);
 
 /* mqtt.c */
+/* The end of an acknowledgement or DISCONNECT, which may be left out. False if it has refused the client. */
+bool mqtt_read_reason(MqttClient *self, Packet *packet, Reason *reason, Properties *properties);
 bool mqtt_gives_way(MqttClient *self); /* true if it has had its turn. It is then woken for another */
 
 /* connect.c */

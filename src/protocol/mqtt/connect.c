@@ -256,13 +256,11 @@ bool mqtt_take_connect(MqttClient *self, Packet *packet) {
 
 bool mqtt_take_disconnect(MqttClient *self, Packet *packet) {
     MqttSession *session = self->session;
-    ByteReader *in = &packet->body;
-    Properties properties = {0};
-    Reason reason = self->version == MQTT_5 && in->rest.len ? read_u8(in) : REASON_SUCCESS;
-    bool ok = !in->rest.len || mqtt_read_properties(in, self->version, packet->type, &self->all->scratch, &properties);
-    if (!read_all(in)) return mqtt_refuse_malformed(self, packet);
+    Properties properties;
+    Reason reason;
+    if (!mqtt_read_reason(self, packet, &reason, &properties)) return true;
     uint32_t expiry = property_number(&properties, PROPERTY_SESSION_EXPIRY, session->expiry);
-    if (!ok || (expiry && !session->expiry)) return mqtt_refuse_properties(self, packet);
+    if (expiry && !session->expiry) return mqtt_refuse_properties(self, packet);
     session->expiry = expiry;
     if (reason == REASON_SUCCESS) buf_free(&session->will);
     mqtt_leave(self);

@@ -16,14 +16,20 @@ static Conversation *open_client(Peer *peer) {
     return &self->messenger.conversation;
 }
 
-static bool take_ack(MqttClient *self, Packet *packet) {
+bool mqtt_read_reason(MqttClient *self, Packet *packet, Reason *reason, Properties *properties) {
     ByteReader *in = &packet->body;
+    properties->present = 0;
+    *reason = self->version == MQTT_5 && in->rest.len ? read_u8(in) : REASON_SUCCESS;
+    bool ok = !in->rest.len || mqtt_read_properties(in, self->version, packet->type, &self->all->scratch, properties);
+    if (!read_all(in)) return !mqtt_refuse_malformed(self, packet);
+    return ok || !mqtt_refuse_properties(self, packet);
+}
+
+static bool take_ack(MqttClient *self, Packet *packet) {
     Properties properties;
-    uint16_t id = mqtt_read_packet_id(in);
-    Reason reason = self->version == MQTT_5 && in->rest.len ? read_u8(in) : REASON_SUCCESS;
-    bool ok = !in->rest.len || mqtt_read_properties(in, self->version, packet->type, &self->all->scratch, &properties);
-    if (!read_all(in)) return mqtt_refuse_malformed(self, packet);
-    if (!ok) return mqtt_refuse_properties(self, packet);
+    Reason reason;
+    uint16_t id = mqtt_read_packet_id(&packet->body);
+    if (!mqtt_read_reason(self, packet, &reason, &properties)) return true;
     if (packet->type == PACKET_PUBREL)
         mqtt_take_release(self, id);
     else
