@@ -25,8 +25,8 @@ const Option queue_arguments[] = {
     {"queue-version", OPTION_INTEGER, NO_MEMBER, .help = IS_ALWAYS_SO},
     {"queue-leader-locator", OPTION_TEXT, NO_MEMBER, .help = IS_ALWAYS_SO},
     {"queue-master-locator", OPTION_TEXT, NO_MEMBER, .help = IS_ALWAYS_SO},
-    {"dead-letter-strategy", OPTION_ENUM, NO_MEMBER, "at-most-once|at-least-once",
-     .help = "Changes nothing: a message leaves one queue and enters the next in one commit."},
+    {"dead-letter-strategy", OPTION_ENUM, NO_MEMBER, "at-most-once",
+     .help = "No dead letter waits for a queue that will take it."},
     {0},
 };
 
