@@ -38,3 +38,18 @@ const char *text_search(Str text, Str needle) {
     }
     return memmem(text.data + done, text.len - done, needle.data, needle.len);
 }
+
+Str percent_decoded(Arena *arena, Str text, char plus) {
+    char *bytes = arena_alloc(arena, text.len + 1);
+    Str decoded = {bytes, 0};
+    for (size_t i = 0; i < text.len; i++) {
+        char c = (char)(text.data[i] == '+' ? plus : text.data[i]);
+        if (c == '%') {
+            if (text.len - i < 3 || hex_value(text.data[i + 1]) < 0 || hex_value(text.data[i + 2]) < 0) return (Str){0};
+            c = (char)(hex_value(text.data[i + 1]) * 16 + hex_value(text.data[i + 2]));
+            i += 2;
+        }
+        bytes[decoded.len++] = c;
+    }
+    return decoded;
+}

@@ -51,3 +51,6 @@ static inline int hex_value(char c) { /* -1 when it is no such digit */
     if (is_digit(c)) return c - '0';
     return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'f' ? ascii_lower(c) - 'a' + 10 : -1;
 }
+
+/* A + becomes `plus`. The bytes may be no UTF-8. Their data is NULL if a % lacks its two digits. */
+Str percent_decoded(Arena *arena, Str text, char plus);

@@ -119,22 +119,6 @@ static bool url_encode(Row *row) {
 }
 ROW_KERNEL(url_encode)
 
-/* The bytes may be no UTF-8. Their data is NULL if a % lacks its two digits. */
-static Str percent_decoded(Arena *arena, Str text, char plus) {
-    char *bytes = arena_alloc(arena, text.len + 1);
-    Str decoded = {bytes, 0};
-    for (size_t i = 0; i < text.len; i++) {
-        char c = (char)(text.data[i] == '+' ? plus : text.data[i]);
-        if (c == '%') {
-            if (text.len - i < 3 || hex_value(text.data[i + 1]) < 0 || hex_value(text.data[i + 2]) < 0) return (Str){0};
-            c = (char)(hex_value(text.data[i + 1]) * 16 + hex_value(text.data[i + 2]));
-            i += 2;
-        }
-        bytes[decoded.len++] = c;
-    }
-    return decoded;
-}
-
 static bool url_decode(Row *row) {
     Str decoded = percent_decoded(row->arena, arg_str(row, 0), ' ');
     if (!decoded.data) return give_null(row);

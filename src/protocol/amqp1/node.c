@@ -1,27 +1,15 @@
 /* node.c: reading and writing addresses. */
 #include "protocol/amqp1/node.h"
 
-#include <ctype.h>
-
 #include "base/utf8.h"
+#include "function/text.h"
 
 #define QUEUES STR("/queues/")
 #define EXCHANGES STR("/exchanges/")
 
 static bool percent_decode(Arena *arena, Str text, Str *out) {
-    char *decoded = arena_alloc(arena, text.len);
-    size_t len = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.data[i] == '/') return false;
-        decoded[len++] = text.data[i];
-        if (text.data[i] != '%') continue;
-        if (text.len - i < 3 || !isxdigit((uint8_t)text.data[i + 1]) || !isxdigit((uint8_t)text.data[i + 2]))
-            return false;
-        decoded[len - 1] = (char)strtol((char[]){text.data[i + 1], text.data[i + 2], 0}, NULL, 16);
-        i += 2;
-    }
-    *out = (Str){decoded, len};
-    return true;
+    *out = percent_decoded(arena, text, '+');
+    return out->data && !(text.len && memchr(text.data, '/', text.len));
 }
 
 void put_percent_encoded(Buf *out, Str text) {
