@@ -185,6 +185,10 @@ static void headers_have_their_jms_names(void **state UNUSED) {
                         .has_priority = true,
                         .arrival = 5000000};
     check_cases(full, COUNT_OF(full), &message, 2);
+    check_cases(&(Case){"JMSMessageID = 'ID:AMQP_NO_PREFIX:7a' AND JMSCorrelationID = '7a'", YES}, 1,
+                &(Message){.message_id = STR("7a"), .correlation_id = STR("7a")}, 0);
+    check_cases(&(Case){"JMSMessageID = 'ID:AMQP_BINARY:FE' AND JMSCorrelationID = 'ID:AMQP_BINARY:FF00'", YES}, 1,
+                &(Message){.message_id = STR("\xfe"), .correlation_id = STR("\xff\0")}, 0);
     buf_free(&forged);
 }
 

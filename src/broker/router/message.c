@@ -74,3 +74,10 @@ Timestamp time_after_millis(Timestamp start, int64_t millis) {
 Timestamp message_expiry(const Message *message) {
     return time_after_millis(message->arrival, message->has_ttl ? message->ttl : -1);
 }
+
+void put_binary_id(Buf *out, Str bytes) {
+    static const char digits[] = "0123456789ABCDEF";
+    buf_puts(out, BINARY_ID);
+    for (size_t i = 0; i < bytes.len; i++)
+        buf_append(out, (char[]){digits[(uint8_t)bytes.data[i] >> 4], digits[bytes.data[i] & 15]}, 2);
+}

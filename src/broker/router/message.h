@@ -37,6 +37,9 @@ bool message_read_envelope(Str envelope, Str body, Message *out); /* false if it
 void message_put(Buf *out, const Message *message);               /* whole */
 bool message_read_whole(Str stored, Message *out);
 
+#define BINARY_ID "ID:AMQP_BINARY:"
+void put_binary_id(Buf *out, Str bytes); /* as JMS spells an id that is bytes */
+
 Timestamp message_expiry(const Message *message); /* by its own time to live; or TIME_NEVER */
 /* TIME_NEVER if they are negative, or as good as for ever. */
 Timestamp time_after_millis(Timestamp start, int64_t millis);

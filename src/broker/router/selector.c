@@ -79,15 +79,28 @@ static Value property_value(const Header *header) {
     }
 }
 
+/* As a JMS client shows it, by the AMQP JMS mapping. Other ids that are not strings are stored in that form. */
+static Value id_value(Arena *arena, Str id, bool needs_prefix) {
+    Value value = text_value(id);
+    Buf shown = {.arena = arena};
+    if (value.type == &type_bytes) {
+        put_binary_id(&shown, id);
+    } else if (value.type && needs_prefix && !str_starts_with(id, STR("ID:"))) {
+        buf_puts(&shown, "ID:AMQP_NO_PREFIX:");
+        buf_put(&shown, id);
+    }
+    return shown.len ? text_value(buf_str(&shown)) : value;
+}
+
 /* It is not settled unless JMS gives the name a meaning. */
-static Value standard_value(Str name, const Message *message, uint32_t attempts) {
+static Value standard_value(Arena *arena, Str name, const Message *message, uint32_t attempts) {
     if (!str_starts_with(name, STR("JMS"))) return (Value){0};
     if (str_equal(name, STR("JMSDeliveryMode")))
         return text_value(message->qos ? STR("PERSISTENT") : STR("NON_PERSISTENT"));
     if (str_equal(name, STR("JMSPriority")))
         return integer_value(message->has_priority ? message->priority : DEFAULT_PRIORITY);
-    if (str_equal(name, STR("JMSMessageID"))) return text_value(message->message_id);
-    if (str_equal(name, STR("JMSCorrelationID"))) return text_value(message->correlation_id);
+    if (str_equal(name, STR("JMSMessageID"))) return id_value(arena, message->message_id, true);
+    if (str_equal(name, STR("JMSCorrelationID"))) return id_value(arena, message->correlation_id, false);
     if (str_equal(name, STR("JMSTimestamp"))) return integer_value(message->has_timestamp ? message->timestamp : 0);
     if (str_equal(name, STR("JMSType"))) return text_value(message->type);
     if (str_equal(name, STR("JMSXDeliveryCount"))) return integer_value((int64_t)attempts + 1);
@@ -100,7 +113,8 @@ static Value standard_value(Str name, const Message *message, uint32_t attempts)
 static Value *read_values(Selector *self, const Message *message, uint32_t attempts) {
     const SelectorSyntax *syntax = &self->syntax;
     Value *values = ARENA_RAW(&self->arena, Value, syntax->name_count);
-    for (size_t i = 0; i < syntax->name_count; i++) values[i] = standard_value(syntax->names[i], message, attempts);
+    for (size_t i = 0; i < syntax->name_count; i++)
+        values[i] = standard_value(&self->arena, syntax->names[i], message, attempts);
     Str rest = message->headers;
     for (Header each; header_next(&rest, &each);) {
         ptrdiff_t place = selector_find_name(syntax, each.name);

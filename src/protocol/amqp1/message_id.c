@@ -1,15 +1,14 @@
 /* message_id.c: a reply from another protocol must bring a request's id back with its type. Bytes that are not UTF-8
  * stay as they are, since MQTT's correlation data is often such, and no string can be mistaken for them. */
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/utf8.h"
+#include "function/text.h"
 #include "protocol/amqp1/message.h"
 #include "protocol/amqp1/typed_headers.h"
 
 #define ULONG_ID "ID:AMQP_ULONG:"
 #define UUID_ID "ID:AMQP_UUID:"
-#define BINARY_ID "ID:AMQP_BINARY:"
 
 Str message_id_text(Arena *arena, const Datum *id) {
     Buf out = {.arena = arena};
@@ -19,8 +18,7 @@ Str message_id_text(Arena *arena, const Datum *id) {
         buf_puts(&out, UUID_ID);
         put_uuid_text(&out, id->bytes);
     } else if (id->type == DATUM_BINARY && utf8_valid(id->bytes)) {
-        buf_puts(&out, BINARY_ID);
-        for (size_t i = 0; i < id->bytes.len; i++) buf_printf(&out, "%02X", (uint8_t)id->bytes.data[i]);
+        put_binary_id(&out, id->bytes);
     } else {
         return id->type == DATUM_BINARY ? id->bytes : datum_text(id);
     }
@@ -31,8 +29,8 @@ static Str bytes_of_hex(Arena *arena, Str text) {
     char *bytes = arena_alloc(arena, text.len);
     size_t len = 0;
     for (size_t i = 0; i + 1 < text.len; i++) {
-        if (!isxdigit((uint8_t)text.data[i])) continue;
-        bytes[len++] = (char)strtol((char[]){text.data[i], text.data[i + 1], 0}, NULL, 16);
+        if (hex_value(text.data[i]) < 0) continue;
+        bytes[len++] = (char)(hex_value(text.data[i]) * 16 + hex_value(text.data[i + 1]));
         i++;
     }
     return (Str){bytes, len};
