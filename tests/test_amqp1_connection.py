@@ -32,9 +32,9 @@ def framed(body, layer=0, channel=0):
     return struct.pack(">IBBH", 8 + len(body), 2, layer, channel) + body
 
 
-def attach(name, is_receiver, address="q"):
+def attach(name, is_receiver, address="q", handle=0):
     ends = Described(ulong(0x28), [address]), Described(ulong(0x29), [address])
-    return frame(0x12, name, uint(0), is_receiver, None, None, *ends, None, False, uint(0))
+    return frame(0x12, name, uint(handle), is_receiver, None, None, *ends, None, False, uint(0))
 
 
 OPEN, CLOSE = frame(0x10, "raw"), frame(0x18)
@@ -169,6 +169,8 @@ BROKEN = {
     "a channel is past the limit": OPEN + frame(0x11, None, uint(0), uint(1), uint(1), channel=1024),
     "a channel has no session": OPEN + attach("a", True),
     "a handle is in use": BEGUN + attach("a", True) + attach("b", True),
+    "a handle is past the limit": BEGUN + attach("a", True, handle=1 << 31) + attach("a", True, handle=1),
+    "is malformed, or has": BEGUN + attach("a", True) + framed(b"\0\x53\x12" + attach("b", True, handle=1)[8:]),
     "a handle has no link": BEGUN + frame(0x16, uint(3)),
     "a receiver sent a transfer": BEGUN + attach("a", True) + frame(0x14, uint(0), uint(0), b"t"),
     "a transfer has no delivery-id": BEGUN + attach("a", False) + frame(0x14, uint(0), None, b"t", None, None, True),

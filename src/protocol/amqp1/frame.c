@@ -48,7 +48,9 @@ static bool read_body(Str body, FrameLayer layer, WireFrame *out, Error *err) {
     ByteReader in = {body};
     out->performative = datum_read(&in);
     out->payload = in.rest;
-    if (out->performative.type != DATUM_LIST || !datum_is_sound(&out->performative, &(size_t){MOST_FRAME_VALUES}))
+    bool is_described_twice = out->performative.descriptor && datum_undescribed(&out->performative).descriptor;
+    if (out->performative.type != DATUM_LIST || is_described_twice ||
+        !datum_is_sound(&out->performative, &(size_t){MOST_FRAME_VALUES}))
         return error_set(err, ERR_DATA, "a frame is malformed, or has more than %d values", MOST_FRAME_VALUES);
     datum_fields(&out->performative, out->fields, MOST_FRAME_FIELDS);
     return check_fields(out, layer, err);

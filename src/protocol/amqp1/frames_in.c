@@ -72,6 +72,7 @@ static const char *fault_of(const Container *self, const WireFrame *frame, const
                : frame->fields[BEGIN_REMOTE_CHANNEL].type != DATUM_NULL ? "a begin answers none"
                                                                         : NULL;
     if (!session_of(self, frame)) return "a channel has no session";
+    if (kind == IS_ATTACH && handle_in(frame)->bits > INT32_MAX) return "a handle is past the limit";
     if (kind == IS_ATTACH) return link ? "a handle is in use" : NULL;
     if (handle_in(frame) && !link) return "a handle has no link";
     if (kind != IS_TRANSFER) return NULL;
