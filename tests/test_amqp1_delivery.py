@@ -6,7 +6,18 @@ import time
 import pika
 import pytest
 
-from amqp1_client import Client, Delivery, Described, Message, RefusedError, new_name, proton, symbol, ulong
+from amqp1_client import (
+    TRANSACTIONAL,
+    Client,
+    Delivery,
+    Described,
+    Message,
+    RefusedError,
+    new_name,
+    proton,
+    symbol,
+    ulong,
+)
 from serving import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
@@ -93,6 +104,21 @@ def test_outcomes(client, channel, outcome, fields, again, dead):
     client.flush()
     assert counts(receiver.drain()) == [*again, ("b", 0)]
     assert client.receiver(graveyard).bodies() == dead
+
+
+@pytest.mark.parametrize("selector", ["", "TRUE"])
+def test_an_undeliverable_message_waits_for_another_link(client, selector):
+    name = filled(client, *"abc")
+    picky, other = client.receiver(name, selector=selector), client.receiver(name)
+    first, second = picky.drain(2)
+    first.settle(Delivery.MODIFIED, failed=True, undeliverable=True)
+    second.settle(Delivery.RELEASED)
+    client.flush()
+    assert picky.bodies() == ["b", "c"]
+    other.next().settle(Delivery.RELEASED)
+    client.flush()
+    assert picky.drain() == []
+    assert counts(other.drain()) == [("a", 1)]
 
 
 def test_a_receiver_that_settles_second_hears_that_the_server_has(client):
@@ -273,6 +299,42 @@ def test_a_transaction_that_cannot_commit_rolls_back(client, channel, cause):
         with pytest.raises(RefusedError, match="was rolled back, since .*(user-id|is full)"):
             control.discharge(transaction)
     assert (counts(receiver.drain()), client.receiver(target).drain()) == ([("in", 1)], [])
+
+
+@pytest.mark.parametrize("ending", ["open", "detached", "finished"])
+def test_a_transaction_does_not_commit_with_half_a_message(client, ending):
+    name, content = new_name(), Message("second").encode()
+    control, sender = client.sender(coordinator=True), client.sender(name)
+    transaction = control.declare()
+    sender.send("first", transaction=transaction)
+    delivery = sender.link.delivery("t")
+    delivery.local.data = [transaction]
+    delivery.update(TRANSACTIONAL)
+    sender.link.stream(content[:5])
+    client.flush()
+    if ending == "detached":
+        sender.close()
+    if ending == "finished":
+        sender.link.stream(content[5:])
+        sender.link.advance()
+        control.discharge(transaction)
+    else:
+        with pytest.raises(RefusedError, match="rolled back, since one of its messages was not sent to its end"):
+            control.discharge(transaction)
+    assert client.receiver(name).bodies() == (["first", "second"] if ending == "finished" else [])
+
+
+def test_a_transaction_does_not_commit_if_what_it_settles_has_been_given_back(client):
+    source, target = filled(client, "in", "x" * 200), new_name()
+    control, receiver = client.sender(coordinator=True), client.receiver(source, max_message_size=100)
+    transaction, held = control.declare(), receiver.next()
+    with pytest.raises(RefusedError, match="message-size-exceeded"):
+        receiver.next()
+    held.settle(transaction=transaction)
+    client.sender(target).send("out", transaction=transaction)
+    with pytest.raises(RefusedError, match="rolled back, since a message of .* is past the receiver's limit"):
+        control.discharge(transaction)
+    assert (client.receiver(source).next().body, client.receiver(target).drain()) == ("in", [])
 
 
 def test_a_distributed_transaction_is_refused(client):

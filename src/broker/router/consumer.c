@@ -1,5 +1,5 @@
 /* consumer.c: consumers come and go, and settle what they hold. */
-#include "broker/router/shelf.h"
+#include "broker/router/cursor.h"
 
 typedef struct {
     Delivery delivery; /* it holds its queue */
@@ -50,12 +50,10 @@ bool consumer_open(RouterClient *client, Consumer *consumer, Queue *queue, Error
     if (!join_rank(consumer, queue, err)) return false;
     consumer->client = client;
     consumer->queue = queue;
-    if (consumer->browses || consumer->selector)
-        consumer->cursors = mem_zalloc(priority_count(queue) * sizeof(int64_t));
+    if (consumer->browses || consumer->selector) cursors_add(consumer);
     TAILQ_INSERT_TAIL(&queue->consumers, consumer, in_queue);
     LIST_INSERT_HEAD(&client->consumers, consumer, in_client);
     queue->consumer_count++;
-    queue->selective_count += consumer->selector != NULL;
     consumer_resume(consumer);
     return true;
 }
@@ -91,11 +89,9 @@ void consumer_close(Consumer *consumer) {
     leave_rank(consumer);
     TAILQ_REMOVE(&queue->consumers, consumer, in_queue);
     LIST_REMOVE(consumer, in_client);
-    free(consumer->cursors);
-    consumer->cursors = NULL;
+    cursors_free(consumer);
     consumer->queue = NULL;
     queue->consumer_count--;
-    queue->selective_count -= consumer->selector != NULL;
     if (queue->is_deleted) return;
     queue->used_at = clock_now();
     if (queue->options.expires >= 0) queue_stir(queue);
@@ -107,10 +103,6 @@ void consumer_close(Consumer *consumer) {
 void consumer_cancel(Consumer *consumer, const Error *why) {
     consumer_close(consumer);
     consumer->cancelled(consumer, why);
-}
-
-bool consumer_has_caught_up(const Consumer *consumer) {
-    return !consumer->queue || consumer->queue->tending != TENDING_DUE;
 }
 
 bool queue_get(RouterClient *client, Queue *queue, Consumer *consumer, Got *got, Error *err) {
@@ -174,10 +166,7 @@ static void give_back(Shelf *shelf, Delivery delivery, bool counts) {
         reject(shelf, delivery, "delivery_limit");
         return;
     }
-    for (Consumer *each = queue->selective_count ? TAILQ_FIRST(&queue->consumers) : NULL; each;
-         each = TAILQ_NEXT(each, in_queue))
-        if (each->cursors && !each->browses)
-            each->cursors[delivery.priority] = MIN(each->cursors[delivery.priority], delivery.position);
+    cursors_revisit(delivery);
     queue_stir(queue);
 }
 

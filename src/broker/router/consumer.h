@@ -8,6 +8,8 @@
 enum { MOST_UNSETTLED = 65535 };
 enum { MOST_RANKS = 256 }; /* the different priorities among a queue's consumers */
 
+typedef struct ShelfCursor ShelfCursor;
+
 typedef struct {
     Queue *queue;
     /* Rises by one for each message of a priority, and stays the same over a restart. A queue that has been empty may
@@ -55,7 +57,7 @@ struct Consumer {
     Queue *queue; /* NULL unless it is open */
     Rank *rank;
     bool is_willing;
-    int64_t *cursors; /* for each priority: where a browser or a selector looks next */
+    ShelfCursor *cursors; /* for each priority, if it browses, has a selector or has declined a message */
     TAILQ_ENTRY(Consumer) in_queue, in_willing;
     LIST_ENTRY(Consumer) in_client;
 };
@@ -63,7 +65,10 @@ struct Consumer {
 bool consumer_open(RouterClient *client, Consumer *consumer, Queue *queue, Error *err);
 void consumer_close(Consumer *consumer);  /* if it is open. What it holds stays held */
 void consumer_resume(Consumer *consumer); /* it may have room again. It is cheap, also for one that is closed */
-/* Whether it has been offered all that there is for it just now. If not, ask again in the next turn of the loop. */
+void consumer_decline(Consumer *consumer, Delivery held); /* it is open, and will not be offered that again */
+/* The second says whether it has been offered what the queue had for it at the first. If not, ask again in the next
+ * turn of the loop. */
+void consumer_mark_backlog(Consumer *consumer);
 bool consumer_has_caught_up(const Consumer *consumer);
 
 typedef enum {

@@ -1,6 +1,6 @@
 /* dispatch.c: a queue's turn. It offers messages to its consumers, then drops those that have expired or do not fit,
  * and sets its timer. As in RabbitMQ, a message expires only once it is at the head. */
-#include "broker/router/shelf.h"
+#include "broker/router/cursor.h"
 
 enum { STEPS_PER_TURN = 2048, TURN_MICROS = 1000, STEP_BYTES = 32 << 10 /* of a body, which cost another step */ };
 
@@ -49,11 +49,11 @@ void queue_stop_tending(Queue *queue) {
 }
 
 /* The shelf and position of the next message that may be seen, from the cursors if there are any. */
-static Shelf *find_next(const Queue *queue, const int64_t cursors[], int64_t *position) {
+static Shelf *find_next(const Queue *queue, const ShelfCursor cursors[], int64_t *position) {
     for (size_t priority = queue->is_damaged ? 0 : priority_count(queue); priority--;) {
         Shelf *shelf = queue->shelves[priority];
         if (!shelf) continue;
-        *position = marks_next_ready(&shelf->marks, cursors ? cursors[priority] : 0);
+        *position = cursor_next_ready(cursors ? &cursors[priority] : NULL, shelf);
         if (*position < shelf->visible) return shelf;
     }
     return NULL;
@@ -102,7 +102,7 @@ static void make_offer(Shelf *shelf, Consumer *consumer, const Offer *offer) {
         return;
     }
     assert(!consumer->browses || take == TAKE_DONE);
-    if (consumer->cursors) consumer->cursors[shelf->priority] = delivery.position + 1;
+    if (consumer->cursors) cursor_pass(&consumer->cursors[shelf->priority], delivery.position);
     if (consumer->browses) return;
     note_taken(shelf->queue, consumer);
     shelf_hold(shelf, delivery);
@@ -110,6 +110,14 @@ static void make_offer(Shelf *shelf, Consumer *consumer, const Offer *offer) {
         shelf->queue->holds++;
     else
         shelf_settle(shelf, delivery);
+}
+
+/* What a selector costs depends on its terms and on the message, so each microsecond of it counts as a step. */
+static bool is_wanted(Turn *turn, const Consumer *consumer, const Offer *offer) {
+    int64_t start = clock_elapsed();
+    bool wants = consumer_wants(consumer, offer);
+    turn->steps -= clock_elapsed() - start;
+    return wants;
 }
 
 static Step step(Turn *turn, Consumer *consumer) {
@@ -120,8 +128,8 @@ static Step step(Turn *turn, Consumer *consumer) {
     if (!shelf || !read_in_turn(turn, shelf, position, &offer)) return STEP_FOUND_NONE;
     if (offer.expiry <= turn->now && position < shelf->offered_end)
         return drop(shelf, &offer, "expired") ? STEP_MOVED_ON : STEP_STOPPED;
-    if (consumer->selector && !selector_matches(consumer->selector, &offer.message, offer.attempts)) {
-        consumer->cursors[shelf->priority] = position + 1;
+    if (consumer->cursors && !is_wanted(turn, consumer, &offer)) {
+        cursor_pass(&consumer->cursors[shelf->priority], position);
         return STEP_MOVED_ON;
     }
     make_offer(shelf, consumer, &offer);
@@ -162,14 +170,16 @@ bool queue_pass(Queue *queue, const LogRecord *record) {
     return take == TAKE_DONE;
 }
 
-/* False if the lower ranks would get nothing. One with cursors that finds none is left out for the rest of the turn. */
+/* False if the lower ranks would get nothing. One with cursors that finds none is left out for the rest of the turn.
+ * One that is searching keeps its place only until the turn ends, which suits the shelf's cache. */
 static bool deliver_to_rank(Turn *turn, Rank *rank) {
     Consumers idle = TAILQ_HEAD_INITIALIZER(idle);
     Consumer *consumer;
     while ((consumer = TAILQ_FIRST(&rank->willing))) {
         Step outcome = step(turn, consumer);
         if (outcome == STEP_STOPPED || (outcome == STEP_FOUND_NONE && !consumer->cursors)) break;
-        if (outcome != STEP_MOVED_ON) move_to_back(consumer, outcome == STEP_OFFERED ? &rank->willing : &idle);
+        if (outcome != STEP_MOVED_ON || turn->steps <= 0)
+            move_to_back(consumer, outcome == STEP_FOUND_NONE ? &idle : &rank->willing);
     }
     TAILQ_CONCAT(&rank->willing, &idle, in_willing);
     return !consumer;

@@ -59,7 +59,7 @@ struct Queue {
     Consumers consumers;
     LIST_HEAD(, Rank) ranks; /* of those, from the highest priority */
     size_t holds;            /* on its memory */
-    size_t selective_count;  /* consumers with a selector */
+    size_t selective_count;  /* consumers with cursors, other than browsers */
     bool is_deleted;
     enum { TENDING_NONE, TENDING_DUE, TENDING_PUT_OFF } tending; /* which of the router's lists it is in */
     bool may_drop; /* it has a limit or a time to live, or has had a message with one */

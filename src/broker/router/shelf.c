@@ -3,6 +3,7 @@
  *     record   key: its notes, or null   value: the body   headers: one without a name, whose value is the envelope */
 #include "broker/router/shelf.h"
 
+#include "broker/router/cursor.h"
 #include "log/record_headers.h"
 
 enum { READ_AHEAD_BYTES = 128 << 10, MOST_CACHED_BYTES = 32 << 20, SWEEP_MICROS = MICROS_PER_SECOND };
@@ -49,8 +50,7 @@ Shelf *shelf_of(Queue *queue, uint8_t priority) {
     queue->holds++;
     queue->router->shelf_count++;
     touch(shelf);
-    for (Consumer *each = TAILQ_FIRST(&queue->consumers); each; each = TAILQ_NEXT(each, in_queue))
-        if (each->cursors) each->cursors[priority] = 0;
+    cursors_reset(queue, priority);
     return shelf;
 }
 

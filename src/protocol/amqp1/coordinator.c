@@ -10,6 +10,7 @@ struct Txn {
     Link *link;
     RouterTransaction work;
     Error *doom;
+    int partial_count;
     LIST_ENTRY(Txn) in_container;
 };
 
@@ -45,12 +46,29 @@ void txn_doom(Txn *self, const Error *why) {
     if (!self->doom) *(self->doom = mem_alloc(sizeof *why)) = *why;
 }
 
+void txn_doom_by_link(Link *ended, uint64_t id) {
+    Error why;
+    Txn *self = txn_find(ended->container, id, &why);
+    const char *cause = pn_condition_get_description(pn_link_condition(ended->proton));
+    error_set(&why, ERR_NOT_NOW, "%s", cause ? cause : "one of its links has ended");
+    if (self) txn_doom(self, &why);
+}
+
+void txn_count_partial(Container *container, uint64_t id, int change) {
+    Txn *self = id ? txn_find(container, id, &(Error){0}) : NULL;
+    if (self) self->partial_count += change;
+}
+
 static void give_back(void *context UNUSED, Delivery delivery) { delivery_settle(delivery, SETTLE_RETURN); }
 
 /* False if it was to commit and has not. */
 static bool end(Txn *self, bool commits, Error *err) {
     Container *container = self->link->container;
     size_t bytes = self->work.messages.len;
+    if (commits && self->partial_count) {
+        error_set(err, ERR_NOT_NOW, "one of its messages was not sent to its end");
+        txn_doom(self, err);
+    }
     if (commits && self->doom) *err = *self->doom;
     bool ok =
         commits && !self->doom && router_transaction_commit(&self->work, container_client(container), NULL, NULL, err);

@@ -20,7 +20,10 @@ uint64_t txn_id_in(const Datum *list); /* from its first field; one that no tran
 Txn *txn_find(Container *container, uint64_t id, Error *err);
 bool txn_publish(Txn *self, const Message *message, Error *err);
 void txn_settle(Txn *self, Delivery delivery, Settlement how);
-void txn_doom(Txn *self, const Error *why); /* it will not commit */
+void txn_doom(Txn *self, const Error *why);      /* it will not commit */
+void txn_doom_by_link(Link *ended, uint64_t id); /* if it is open: some of its work has come too late for that link */
+/* If it is open. It does not commit while a message has begun and not ended (part 4.4.4). */
+void txn_count_partial(Container *container, uint64_t id, int change);
 
 void coordinator_obey(Link *link, const Sections *command, Verdict *verdict);
 void coordinator_roll_back(Link *link); /* all that it has open */

@@ -91,7 +91,7 @@ static bool publish(Incoming *self, const Sections *sections, Txn *transaction, 
     if (is_missing && !prepare_node(&self->link, &node, &is_missing, err)) return false;
     if (transaction) return txn_publish(transaction, &message, err);
     if (!router_publish(container_client(container), &message, &routed, err)) return false;
-    container->overdraft += message.body.len + message.native.len;
+    container->overdraft += message.body.len + message.native.len + message.key.len + message.origin.len;
     verdict->awaits_receipt = true;
     if (!routed.reached && !node_is_topic(&node)) verdict->outcome = IS_RELEASED;
     return !routed.refused || error_set(err, ERR_LIMIT, "a queue is full, and has refused the message");
@@ -170,14 +170,6 @@ static void check_size(Incoming *self, size_t more) {
     }
 }
 
-/* What comes on a link that has failed is not stored, so its transaction must not commit. */
-static void doom_transaction(Incoming *self) {
-    Error err;
-    Txn *transaction = txn_find(self->link.container, self->transaction, &err);
-    error_set(&err, ERR_NOT_NOW, "%s", pn_condition_get_description(pn_link_condition(self->link.proton)));
-    if (transaction) txn_doom(transaction, &err);
-}
-
 static void turn_away(Incoming *self, pn_delivery_t *delivery) {
     pn_condition_copy(pn_disposition_condition(pn_delivery_local(delivery)), pn_link_condition(self->link.proton));
     pn_delivery_update(delivery, PN_REJECTED);
@@ -199,13 +191,15 @@ void incoming_take(Link *link, const WireFrame *transfer) {
         container_fail(link->container, "amqp:link:transfer-limit-exceeded", &err);
         return;
     }
+    if (self->is_partial) txn_count_partial(link->container, self->transaction, -1);
     if (!self->is_partial) self->format = transfer->fields[TRANSFER_FORMAT].bits;
     if (!self->is_partial) self->transaction = 0;
     if (state->descriptor == IS_TRANSACTIONAL_STATE) self->transaction = txn_id_in(state);
     self->is_partial = pn_delivery_partial(delivery);
+    if (self->is_partial) txn_count_partial(link->container, self->transaction, 1);
     check_size(self, transfer->payload.len);
     if (link->has_failed) {
-        doom_transaction(self);
+        txn_doom_by_link(link, self->transaction);
     } else if (self->is_partial || self->bytes.len) {
         buf_put(&self->bytes, transfer->payload);
         link->container->partial_bytes += transfer->payload.len;

@@ -159,6 +159,7 @@ static void tend(Link *self) {
 }
 
 void links_tend(Container *container) {
+    container_flush(container); /* a window may have opened. Once for all, since it visits each link that waits */
     for (Link *link = TAILQ_FIRST(&container->stirred), *next; link; link = next) {
         next = TAILQ_NEXT(link, in_stirred);
         tend(link);

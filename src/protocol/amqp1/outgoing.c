@@ -5,7 +5,7 @@
 #include "protocol/amqp1/coordinator.h"
 #include "protocol/amqp1/source.h"
 
-enum { PIECE_BYTES = 16 << 10, MOST_UNSENT_BYTES = 16 << 20 /* of a connection, before it begins another message */ };
+enum { PIECE_BYTES = 4 << 10, MOST_UNSENT_BYTES = 16 << 20 /* of a connection, before it begins another message */ };
 enum { MODIFIED_HAS_FAILED, MODIFIED_IS_UNDELIVERABLE, TRANSACTIONAL_OUTCOME = 1 };
 
 typedef struct {
@@ -16,7 +16,8 @@ typedef struct {
     size_t held;
     uint64_t last_tag;
     Receipt drains_after;
-    Buf message; /* the one that is being sent */
+    bool has_marked; /* the backlog that this drain is to find */
+    Buf message;     /* the one that is being sent */
     size_t sent;
 } Outgoing;
 
@@ -116,6 +117,7 @@ void outgoing_take_flow(Link *link, const WireFrame *flow) {
         link_fail(link, NULL, &err);
     }
     self->drains_after = router_receipt(container_router(link->container));
+    self->has_marked = false;
     link_stir(link);
 }
 
@@ -124,6 +126,8 @@ static bool drain(Outgoing *self) {
     if (!router_is_out_of_disk(container_router(container)) &&
         !router_is_done(container_client(container), self->drains_after))
         return false;
+    if (!self->has_marked) consumer_mark_backlog(&self->source.consumer);
+    self->has_marked = true;
     if (wants_more(self) && !consumer_has_caught_up(&self->source.consumer)) {
         messenger_wake(&container->messenger);
         return false;
@@ -135,7 +139,6 @@ static bool drain(Outgoing *self) {
 static bool outgoing_tend(Link *link) {
     Outgoing *self = (Outgoing *)link;
     if (link->is_stopped || !link->is_announced) return false;
-    container_flush(link->container); /* a window may have opened */
     send_pieces(self);
     if (is_sending(self)) return true;
     if (self->is_stalled && wants_more(self)) {
@@ -146,8 +149,18 @@ static bool outgoing_tend(Link *link) {
     return pn_link_get_drain(link->proton) && pn_link_credit(link->proton) > 0 && !drain(self);
 }
 
-/* A message cannot be kept from one consumer alone, so one that is undeliverable there is rejected, as in RabbitMQ. */
-static Settlement settlement_of(const Datum *outcome) {
+/* True if it is to wait in its queue for another consumer. A subscriber's own queue will never have one. */
+static bool decline(Outgoing *self, Delivery delivery) {
+    Consumer *consumer = &self->source.consumer;
+    const Queue *queue = delivery.queue;
+    if (queue->options.dead_letter_exchange.data || (queue->spec.kind == QUEUE_SUBSCRIPTION && queue->owner))
+        return false;
+    if (consumer->queue) consumer_decline(consumer, delivery);
+    self->has_marked = false;
+    return true;
+}
+
+static Settlement settlement_of(Outgoing *self, Delivery delivery, const Datum *outcome) {
     Datum has_failed = datum_field(outcome, MODIFIED_HAS_FAILED);
     Datum is_undeliverable = datum_field(outcome, MODIFIED_IS_UNDELIVERABLE);
     switch (outcome->descriptor) {
@@ -155,9 +168,8 @@ static Settlement settlement_of(const Datum *outcome) {
     case IS_REJECTED: return SETTLE_REJECT;
     case IS_RELEASED: return SETTLE_RELEASE;
     case IS_MODIFIED:
-        return datum_is_true(&is_undeliverable) ? SETTLE_REJECT
-               : datum_is_true(&has_failed)     ? SETTLE_RETURN
-                                                : SETTLE_RELEASE;
+        if (datum_is_true(&is_undeliverable) && !decline(self, delivery)) return SETTLE_REJECT;
+        return datum_is_true(&has_failed) ? SETTLE_RETURN : SETTLE_RELEASE;
     default: return SETTLE_RETURN;
     }
 }
@@ -175,17 +187,21 @@ void outgoing_take_state(Link *link, pn_delivery_t *delivery, const Datum *state
     bool is_transactional = state->descriptor == IS_TRANSACTIONAL_STATE;
     Datum outcome = is_transactional ? datum_field(state, TRANSACTIONAL_OUTCOME) : *state;
     bool is_final = outcome.descriptor >= IS_ACCEPTED && outcome.descriptor <= IS_MODIFIED;
-    if (!pn_delivery_get_context(delivery) || (!is_final && !pn_delivery_settled(delivery))) return;
+    if (!is_final && !pn_delivery_settled(delivery)) return;
+    if (is_transactional && link->is_stopped) txn_doom_by_link(link, txn_id_in(state)); /* it has been given back */
+    if (!pn_delivery_get_context(delivery)) return;
     Error err;
     Txn *transaction = is_transactional ? txn_find(link->container, txn_id_in(state), &err) : NULL;
     if (is_transactional && !transaction) {
         link_fail(link, UNKNOWN_TRANSACTION, &err);
         return;
     }
+    Delivery held = let_go(self, delivery);
+    Settlement how = settlement_of(self, held, &outcome);
     if (transaction)
-        txn_settle(transaction, let_go(self, delivery), settlement_of(&outcome));
+        txn_settle(transaction, held, how);
     else
-        delivery_settle(let_go(self, delivery), settlement_of(&outcome));
+        delivery_settle(held, how);
     if (!pn_delivery_current(delivery)) pn_delivery_settle(delivery); /* otherwise with its last piece */
     link_stir(link);
 }
