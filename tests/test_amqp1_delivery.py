@@ -230,6 +230,13 @@ def test_what_a_source_cannot_do_is_refused_by_name(client):
         client.receiver(new_name(), selector="a = = 1")
 
 
+def test_properties_have_a_limit_so_that_a_selector_has_one(client):
+    name = filled(client, Message("fits", properties={"p": "x" * (255 << 10)}))
+    with pytest.raises(RefusedError, match="properties are past the limit of 256 KB"):
+        filled(client, Message(properties={"p": "x" * (256 << 10)}), name=name)
+    assert client.receiver(name, selector="p LIKE '%x'").bodies() == ["fits"]
+
+
 def test_a_full_queue_rejects(client, channel):
     name = declared(channel, max_length=1, overflow="reject-publish")
     with pytest.raises(RefusedError, match="resource-limit-exceeded: a queue is full"):

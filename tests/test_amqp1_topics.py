@@ -2,6 +2,7 @@
 
 import contextlib
 
+import pika
 import pytest
 
 from amqp1_client import NO_LOCAL, Client, Described, Message, RefusedError, decode, new_name, symbol
@@ -173,3 +174,12 @@ def test_temporary_nodes_need_no_grant_and_only_their_maker_receives(guarded):
             maker.close()
             with pytest.raises(RefusedError, match="not-found"):
                 sender.send("late")
+
+
+@pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
+def test_a_temporary_topic_cannot_be_tapped_by_another_protocol(shared_server, client):
+    address = client.sender(None, "temporary-topic", dynamic=True).link.remote_target.address
+    with pika.BlockingConnection(pika.ConnectionParameters(shared_server.host, shared_server.amqp_port)) as connection:
+        channel = connection.channel()
+        with pytest.raises(pika.exceptions.ChannelClosedByBroker, match="only the connection that made"):
+            channel.queue_bind(channel.queue_declare("", exclusive=True).method.queue, address)

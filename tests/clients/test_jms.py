@@ -25,7 +25,7 @@ CREATE QUEUE small WITH ('max-length' = '1', 'overflow' = 'reject-publish');
 CHECKS = {
     "JmsMessages": "fiveTypes headersAndSelectors deliveryDelay timeToLive",
     "JmsQueues": "listenerAndContext pulling acknowledging browsing priorities transactions failedCommit "
-    "temporaryDestinations clientIds",
+    "redeliveryLimit temporaryDestinations clientIds",
     "JmsTopics": "subscribers shared",
 }
 

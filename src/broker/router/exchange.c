@@ -121,6 +121,7 @@ static RouterExchange *add_server_named(RouterClient *client, ExchangeSpec spec,
     spec.name = random_name(&router->scratch, spec.name);
     RouterExchange *exchange = exchange_add(router, router->next_id++, &spec);
     arena_rewind(&router->scratch, mark);
+    exchange->owner = client->id;
     return exchange;
 }
 

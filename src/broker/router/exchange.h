@@ -44,6 +44,7 @@ struct RouterExchange {
     Destination destination;
     ExchangeSpec spec;
     Str alternate;
+    uint64_t owner; /* if the server named it: the id of the only client that may bind to it */
     KeyNode *keys;
     LIST_HEAD(, RouterBinding) bindings; /* those that lead from it */
 };

@@ -29,6 +29,8 @@ bool client_require_on_exchange(const RouterClient *client, Right right, Str exc
 }
 
 bool client_may_follow(const RouterClient *client, const RouterExchange *source, const BindingSpec *spec, Error *err) {
+    if (source->owner && source->owner != client->id)
+        return error_set(err, ERR_BUSY, "only the connection that made a temporary topic may subscribe to it");
     if (spec->is_filter) return client_require(client, RIGHT_READ, spec->key, err);
     return client_require_on_exchange(client, RIGHT_READ, source->spec.name, spec->key.data ? spec->key : STR(""), err);
 }

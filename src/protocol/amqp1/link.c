@@ -59,12 +59,6 @@ static void remove_temporary(Link *self) {
     buf_free(&self->temporary);
 }
 
-bool link_owns_temporary(const Container *container, Str name) {
-    for (const Link *each = TAILQ_FIRST(&container->links); each; each = TAILQ_NEXT(each, in_all))
-        if (str_equal(buf_str(&each->temporary), name)) return true;
-    return false;
-}
-
 bool link_find_node(Link *self, const Terminus *terminus, Node *node, Error *err) {
     bool is_topic = terminus_is_of(terminus, "topic") || terminus_is_of(terminus, "temporary-topic");
     bool is_dynamic = datum_is_true(&terminus->fields[TERMINUS_IS_DYNAMIC]);

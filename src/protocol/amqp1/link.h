@@ -53,7 +53,6 @@ Receipt link_await_receipt(Link *self);
 bool terminus_is_of(const Terminus *self, const char *capability);
 /* Reads its address, or makes a temporary node if it asks for one. The node is in the container's scratch. */
 bool link_find_node(Link *self, const Terminus *terminus, Node *node, Error *err);
-bool link_owns_temporary(const Container *container, Str name);
 
 /* These take what Proton has just been given. */
 void incoming_take(Link *link, const WireFrame *transfer);

@@ -7,6 +7,7 @@
 
 /* Values such as null take no bytes in an array, so a short message could stand for billions. */
 enum { SPARE_VALUES = 4096 };
+enum { MOST_PROPERTY_BYTES = 256 << 10 }; /* each term of a selector may search them */
 enum { HEADER_IS_DURABLE, HEADER_PRIORITY, HEADER_TTL, HEADER_FIELDS };
 
 static bool is_body(uint64_t section) { return section >= IS_DATA && section <= IS_VALUE; }
@@ -174,6 +175,9 @@ static void read_body(Arena *arena, const Sections *sections, Message *out) {
 
 bool message_of_sections(Arena *arena, const Sections *sections, Message *out, Error *err) {
     if (!check_annotations(&sections->annotations, err)) return false;
+    if (sections->properties.bytes.len + sections->application.bytes.len > MOST_PROPERTY_BYTES)
+        return error_set(err, ERR_LIMIT, "a message's properties are past the limit of %d KB",
+                         MOST_PROPERTY_BYTES >> 10);
     Datum properties[PROPERTY_FIELDS];
     datum_fields(&sections->properties, properties, PROPERTY_FIELDS);
     *out = (Message){0};

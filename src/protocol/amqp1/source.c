@@ -112,8 +112,6 @@ static bool subscribe(LinkSource *self, Link *link, const Terminus *terminus, co
     QueueSpec spec = subscription_spec(container, terminus);
     size_t name_len = subscription_of(terminus->link_name).len;
     if (!exchange) return false;
-    if (node_is_temporary_topic(node) && !link_owns_temporary(container, node->exchange))
-        return error_set(err, ERR_BUSY, "only the connection that made a temporary topic may subscribe to it");
     if (!spec.is_server_named && (!name_len || name_len > MOST_NAME_LENGTH))
         return error_set(err, ERR_NAME, "the name of a subscription has 1 to %d bytes", MOST_NAME_LENGTH);
     bool is_new = !router_find_queue(client->router, QUEUE_SUBSCRIPTION, spec.name, err);

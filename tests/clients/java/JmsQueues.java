@@ -24,6 +24,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import org.apache.qpid.jms.JmsConnectionFactory;
 import org.apache.qpid.jms.policy.JmsDefaultPrefetchPolicy;
+import org.apache.qpid.jms.policy.JmsDefaultRedeliveryPolicy;
 
 class JmsQueues extends JmsDriver {
     static void listenerAndContext() throws Exception {
@@ -69,6 +70,21 @@ class JmsQueues extends JmsDriver {
         expectTexts(consumer, "seen#3", "fetched#2");
         session.close();
         expectTexts(session().createConsumer(queue), "seen#3", "fetched#2");
+    }
+
+    static void redeliveryLimit() throws JMSException {
+        JmsConnectionFactory factory = factory();
+        ((JmsDefaultRedeliveryPolicy) factory.getRedeliveryPolicy()).setMaxRedeliveries(0);
+        Session session = connect(factory, null).createSession(Session.CLIENT_ACKNOWLEDGE);
+        Queue queue = session.createQueue("poisoned");
+        send(session, queue, "poison");
+        next(session.createConsumer(queue));
+        Session plain = connect(factory, null).createSession();
+        session.close();
+        send(plain, queue, "good");
+        MessageConsumer picky = plain.createConsumer(queue);
+        expectTexts(picky, "good");
+        expect(next(session().createConsumer(queue)).getBody(String.class), "poison");
     }
 
     static void browsing() throws JMSException {
