@@ -1,5 +1,6 @@
 """MQTT's messages between connected clients: filters, QoS, properties, options, aliases and flow control."""
 
+import random
 import socket
 
 import pytest
@@ -287,3 +288,19 @@ def test_an_id_in_use_is_not_given_again(shared_server, mqtt):
     client.answer(PUBACK, first.number)
     last = client.receive()
     assert (last.text, last.number) == ("last", first.number)
+
+
+def test_deliveries_are_acknowledged_in_any_order_and_the_rest_are_resent(shared_server, mqtt, top):
+    reader, sender = mqtt(shared_server, f"{top}r", 4, clean=False), mqtt(shared_server, top)
+    reader.subscribe(top)
+    source, kept = random.Random(1), []
+    for start in range(0, 600, 100):
+        for n in range(start, start + 100):
+            sender.send(publish(top, str(n), 1, n + 1))
+        kept += [reader.receive(ack=False) for _ in range(100)]
+        source.shuffle(kept)
+        while len(kept) > 30:
+            reader.answer(PUBACK, kept.pop().number)
+    reader.ping()
+    reader.vanish()
+    assert mqtt(shared_server, f"{top}r", 4, clean=False).texts() == sorted((each.text for each in kept), key=int)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/messenger.h"
+#include "protocol/mqtt/flights.h"
 #include "protocol/mqtt/sessions.h"
 #include "protocol/mqtt/translation.h"
 #include "protocol/websocket.h"
@@ -38,8 +39,8 @@ struct MqttClient {
 
     Consumer consumer; /* of its session's queue */
     bool is_stalled;   /* a consumer of its has turned an offer down */
-    Tree flights;      /* outbound.c's */
-    uint16_t flight_count, window, last_shared_id;
+    Flights flights;   /* outbound.c's */
+    uint16_t window, last_shared_id;
 
     Tree keys_by_alias, aliases_by_key; /* the client's aliases, and the server's */
     uint16_t alias_count, most_aliases; /* of the server's */

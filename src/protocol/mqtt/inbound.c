@@ -12,7 +12,7 @@ bool mqtt_may_add(MqttClient *self, const Packet *packet) {
         self->session->overdraft = 0;
         return true;
     }
-    return router_is_out_of_disk(self->all->router) && self->flight_count &&
+    return router_is_out_of_disk(self->all->router) && self->flights.count &&
            self->session->overdraft + packet->body.rest.len <= MOST_OVERDRAFT_BYTES;
 }
 

@@ -8,12 +8,6 @@
 #include "base/sort.h"
 #include "protocol/mqtt/client.h"
 
-/* A delivery that awaits PUBACK or PUBREC. */
-typedef struct {
-    Delivery delivery;
-    uint8_t qos;
-} Flight;
-
 static MqttClient *client_of(const Consumer *consumer) {
     return OWNER_OF(consumer->client, MqttClient, messenger.client);
 }
@@ -29,16 +23,19 @@ static bool can_send(MqttClient *self) {
            ((!self->gate && !self->request) || router_is_out_of_disk(self->all->router));
 }
 
-static size_t unacknowledged(const MqttClient *self) { return self->flight_count + self->session->released_count; }
+static size_t unacknowledged(const MqttClient *self) { return self->flights.count + self->session->released_count; }
+
+static bool is_in_use(const MqttClient *self, uint16_t id) {
+    Heap *heap = &self->all->heap;
+    return flights_find(heap, &self->flights, id) || tree_find(heap, self->session->released, ID_KEY(id));
+}
 
 /* An id whose release a crash could bring back must not name a new message yet: the client would be sent PUBREL for it,
  * and then the message a second time. */
 static bool is_free(MqttClient *self, uint16_t id) {
     const MqttSession *session = self->session;
-    const Heap *heap = &self->all->heap;
-    return !tree_find(heap, self->flights, ID_KEY(id)) && !tree_find(heap, session->released, ID_KEY(id)) &&
-           (id < session->least_completed || id > session->greatest_completed ||
-            router_is_done(router_client_of(self), session->completed_by));
+    return !is_in_use(self, id) && (id < session->least_completed || id > session->greatest_completed ||
+                                    router_is_done(router_client_of(self), session->completed_by));
 }
 
 static void complete(MqttClient *self, uint16_t id) {
@@ -56,10 +53,7 @@ static void send_release(MqttClient *self, uint16_t id, Reason reason) {
 }
 
 static Take hold(MqttClient *self, const Offer *offer, Sending how) {
-    Heap *heap = &self->all->heap;
-    Ref entry = tree_insert(heap, &self->flights, ID_KEY(how.id), sizeof(Flight), NULL);
-    *(Flight *)tree_value_mut(heap, entry) = (Flight){offer->delivery, how.qos};
-    self->flight_count++;
+    flights_add(&self->all->heap, &self->flights, &offer->delivery, how.id, how.qos);
     return TAKE_HELD;
 }
 
@@ -111,9 +105,7 @@ static Take take_shared(MqttClient *self, Str note, const Offer *offer) {
     if (how.qos == 2) return queue_put(own, &offer->message, note, &(Error){0}) ? TAKE_DONE : not_now(self);
     while (how.qos && !how.id) {
         uint16_t id = --self->last_shared_id; /* downwards, so as to meet the queue's ids seldom */
-        if (!tree_find(&self->all->heap, self->flights, ID_KEY(id)) &&
-            !tree_find(&self->all->heap, self->session->released, ID_KEY(id)))
-            how.id = id;
+        if (!is_in_use(self, id)) how.id = id;
     }
     return mqtt_send_message(self, &offer->message, note, how) && how.qos ? hold(self, offer, how) : TAKE_DONE;
 }
@@ -147,13 +139,6 @@ bool mqtt_consume_share(Membership *membership, Queue *queue, Error *err) {
     return open_consumer(membership->session->client, &membership->consumer, queue, err);
 }
 
-static void land(MqttClient *self, Ref entry, Settlement how) {
-    Flight flight = *(const Flight *)tree_value(&self->all->heap, entry);
-    tree_remove(&self->all->heap, &self->flights, entry);
-    self->flight_count--;
-    delivery_settle(flight.delivery, how);
-}
-
 /* It may be for a message that is yet to be resent, which the client would take for a new one after PUBREL. */
 static void take_stray_pubrec(MqttClient *self, uint16_t id) {
     if (tree_find(&self->all->heap, self->session->released, ID_KEY(id)))
@@ -163,21 +148,20 @@ static void take_stray_pubrec(MqttClient *self, uint16_t id) {
 }
 
 void mqtt_take_receipt(MqttClient *self, PacketType type, uint16_t id, Reason reason) {
-    Ref entry = tree_find(&self->all->heap, self->flights, ID_KEY(id));
+    const Flight *flight = flights_find(&self->all->heap, &self->flights, id);
     bool goes_on = type == PACKET_PUBREC && reason < REASON_UNSPECIFIED;
     /* A PUBREL that was sent twice is answered twice, and by then its id may name another message. */
-    if (!entry || type == PACKET_PUBCOMP) {
+    if (!flight || type == PACKET_PUBCOMP) {
         if (type == PACKET_PUBCOMP) complete(self, id);
         if (goes_on) take_stray_pubrec(self, id);
         return;
     }
-    uint8_t qos = ((const Flight *)tree_value(&self->all->heap, entry))->qos;
-    if (type != (qos == 1 ? PACKET_PUBACK : PACKET_PUBREC)) {
-        mqtt_refuse(self, REASON_PROTOCOL_ERROR, "it answered a message of QoS %d with %s", qos,
+    if (type != (flight->qos == 1 ? PACKET_PUBACK : PACKET_PUBREC)) {
+        mqtt_refuse(self, REASON_PROTOCOL_ERROR, "it answered a message of QoS %d with %s", flight->qos,
                     mqtt_packet_name(type));
         return;
     }
-    land(self, entry, SETTLE_DONE);
+    flights_settle(&self->all->heap, &self->flights, id);
     if (!goes_on) return;
     mqtt_session_set_released(self->session, id, true);
     send_release(self, id, REASON_SUCCESS);
@@ -207,5 +191,5 @@ void mqtt_resume_deliveries(MqttClient *self) {
 void mqtt_stop_deliveries(MqttClient *self) {
     consumer_close(&self->consumer);
     for (Membership *each = NULL; (each = mqtt_membership_after(self->session, each));) consumer_close(&each->consumer);
-    while (self->flight_count) land(self, tree_first(&self->all->heap, self->flights), SETTLE_RETURN);
+    flights_return_all(&self->all->heap, &self->flights);
 }
