@@ -279,8 +279,8 @@ bool json_read_value(JsonReader *reader, const JsonSchema *schema, JsonValue val
 static bool read_bare(JsonReader *reader, JsonValue value, Column *rows) {
     const JsonSchema *root = &reader->decoder->root;
     if (root->type->field_count != 1) {
-        error_set(&reader->err, ERR_DATA, "expected an object but found %s: %s", json_kind_name(value.kind),
-                  excerpt(value.text).text);
+        error_set(&reader->err, ERR_DATA, "expected an object, for %zu stored columns, but found %s: %s",
+                  root->type->field_count, json_kind_name(value.kind), excerpt(value.text).text);
         return error_hint(&reader->err, "A bare value fills a table only if that has one column.");
     }
     reader->members[root->first_member] = (JsonMember){.value = value};

@@ -102,7 +102,7 @@ static void reads_bare_values(UNUSED void **state) {
     check("t:int", "[1, 2]", "{'t':1}\n{'t':2}");
     check("t:[int]", "[1, 2]\n[]", "{'t':[1,2]}\n{'t':[]}");
     check("t:[int]", "[{'t':[1]}]", "{'t':[1]}");
-    check("a:int,b:int", "21.5", "!expected an object but found a number: 21.5");
+    check("a:int,b:int", "21.5", "!expected an object, for 2 stored columns, but found a number: 21.5");
 }
 
 static void frames_records(UNUSED void **state) {
@@ -115,7 +115,8 @@ static void frames_records(UNUSED void **state) {
         "{'b':[1,\n2],'a':1}\n{'a':2}",
     };
     for (size_t i = 0; i < COUNT_OF(both); i++) check("a:int", both[i], "{'a':1}\n{'a':2}");
-    check("a:int,b:int", "[1,2]\n{'a':3}", "!expected an object but found an array: [1,2]\n{'a':3,'b':null}");
+    check("a:int,b:int", "[1,2]\n{'a':3}",
+          "!expected an object, for 2 stored columns, but found an array: [1,2]\n{'a':3,'b':null}");
     check("a:int", "", "");
     check("a:int", " [ ] ", "");
     check("a:int", "{'a':\n{'a':2}\n{'a':3}", "!field 'a': invalid JSON: it ends too soon\n{'a':2}\n{'a':3}");

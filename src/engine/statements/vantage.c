@@ -132,7 +132,7 @@ static void describe_open_windows(const Feed *view, Buf *out) {
     buf_printf(out, "View \"%s\" has open windows, and its input is idle. The next closes when the watermark reaches ",
                excerpt(view->name).text);
     write_timestamp(due, ' ', 3, out);
-    buf_puts(out, "; see weir.watermarks.");
+    buf_puts(out, "; see weir.watermarks. With 'idle-advance' = 'true' on its table, the clock would close it.");
 }
 
 void vantage_give_notices(const Session *session, const Feed *feed, bool of_windows) {
