@@ -26,7 +26,7 @@ EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "sensor-alerts"
 INIT = """
     CREATE TABLE readings (
         n INT, sensor STRING METADATA FROM 'subject.2', ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
-        WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND
+        WATERMARK FOR ts AS ts
     ) WITH ('subjects' = 'sensors/+', 'partitions' = '3', 'idle-timeout' = '20 ms', 'publish' = 'echoes/{sensor}');
     CREATE QUEUE echoes; BIND QUEUE echoes TO SUBJECTS 'echoes/+';
     CREATE QUEUE alerts; BIND QUEUE alerts TO SUBJECTS 'alerts/+';

@@ -202,7 +202,7 @@ def test_max_lag_makes_publishers_wait(site):
 def test_three_bare_readings_give_their_window_with_no_fourth(site):
     """Nothing is tuned, so it takes the usual 'idle-timeout'. The windows may part the readings."""
     site("""CREATE TABLE readings (degrees DOUBLE, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
-            WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND) WITH ('subjects' = 'sensors/+/temp');
+            WATERMARK FOR ts AS ts) WITH ('subjects' = 'sensors/+/temp');
             CREATE MATERIALIZED VIEW averages AS SELECT window_end, COUNT(*) AS n, AVG(degrees) AS degrees
             FROM tumble(readings, ts, INTERVAL '1' SECOND) GROUP BY window_start, window_end""")
     for degrees in ("20", "21.5", "26"):
@@ -212,10 +212,27 @@ def test_three_bare_readings_give_their_window_with_no_fourth(site):
     assert site.one("SELECT SUM(n * degrees) / 3 FROM averages") == pytest.approx(22.5)
 
 
+@pytest.mark.parametrize("key", ["arrival", "timestamp"])
+def test_readings_of_one_millisecond_are_not_late_and_the_clock_ends_their_window(site, key):
+    """Each millisecond is a window's last. The job is made afterwards, so only the clock can close the final one."""
+    site(f"""CREATE TABLE t (n INT, ts TIMESTAMP(3) METADATA FROM '{key}', WATERMARK FOR ts AS ts)
+             WITH ('subjects' = 'in', 'idle-timeout' = '1 ms')""")
+    device = site.device()
+    for _ in range(100):
+        device.start_sending("in", "1")
+    for _ in range(100):
+        device.await_ack()
+    site("""CREATE MATERIALIZED VIEW sums AS SELECT window_end, SUM(n) AS n
+            FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '0.001' SECOND)) GROUP BY window_start, window_end""")
+    late = "SELECT rows_late FROM weir.jobs WHERE name = 'sums'"
+    eventually(lambda: site.one("SELECT SUM(n) FROM sums") == 100 or site.one(late))
+    assert site.one("SELECT SUM(n) FROM sums") == 100
+
+
 def test_the_clock_does_not_pass_a_reading_that_waits_to_be_read(site):
     """An open transaction keeps the second from the job until long after its window."""
     site("""CREATE TABLE t (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
-            WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND) WITH ('subjects' = 'in', 'idle-timeout' = '1 ms');
+            WATERMARK FOR ts AS ts) WITH ('subjects' = 'in', 'idle-timeout' = '1 ms');
             CREATE MATERIALIZED VIEW sums AS SELECT window_end, SUM(n) AS n
             FROM tumble(t, ts, INTERVAL '0.01' SECOND) GROUP BY window_start, window_end""")
     device = site.device()

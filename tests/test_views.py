@@ -280,7 +280,7 @@ def test_an_idle_partition_stops_holding_a_window_open(server):
 def test_time_that_moves_with_the_clock_closes_the_windows_of_a_later_view(server):
     db = Client(server)
     db("""CREATE TABLE pings (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
-                              WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND)
+                              WATERMARK FOR ts AS ts)
           WITH ('idle-timeout' = '50 ms');
           CREATE MATERIALIZED VIEW passed AS SELECT * FROM pings WHERE n > 0;
           CREATE MATERIALIZED VIEW counts AS SELECT SUM(n) AS n FROM tumble(passed, ts, INTERVAL '0.2' SECOND)

@@ -5,7 +5,7 @@ CREATE TABLE readings (
   degrees DOUBLE,                                   -- a bare payload, such as 31.5
   room STRING METADATA FROM 'subject.2',
   ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',      -- so a minute ends by the clock, even if no reading follows
-  WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND  -- readings may share a millisecond
+  WATERMARK FOR ts AS ts
 ) WITH ('subjects' = 'sensors/+/temp');
 
 CREATE MATERIALIZED VIEW averages AS

@@ -2,6 +2,7 @@
 #include "job/reader.h"
 
 #include "function/function.h"
+#include "plan/metadata.h"
 
 const Option job_table_options[] = {
     {"on-error", OPTION_ENUM, offsetof(TablePolicy, on_error), "fail|divert", "fail",
@@ -23,19 +24,10 @@ bool job_check_table_options(const Settings *settings, Error *err) {
     return options_read(job_table_options, settings, &(TablePolicy){0}, err);
 }
 
-static bool is_arrival(const PlanSource *plan, const Expr *time) {
-    while (time->kind == EXPR_CALL && time->arg_count == 1 && strcmp(time->function->name, "cast") == 0)
-        time = time->args[0];
-    size_t stored = plan->read->field_count - plan->metadata_count;
-    if (time->kind != EXPR_COLUMN || time->index < stored) return false;
-    MetadataKind kind = plan->metadata[time->index - stored];
-    return kind == METADATA_ARRIVAL || (kind == METADATA_TIMESTAMP && !plan->table->home);
-}
-
 bool reader_has_unread_time(const Reader *reader) {
     const Source *source = reader->source;
     if (!source->type->is_silent || !reader->plan->table->home || reader->plan->table->view ||
-        !is_arrival(reader->plan, reader->plan->event_time))
+        !metadata_time_is_arrival(reader->plan))
         return false;
     for (size_t i = 0; i < reader->partition_count; i++)
         if (!source->type->is_silent(source, i)) return true;
@@ -59,8 +51,7 @@ static void fill_time_policy(Reader *reader) {
     if (policy->idle_timeout < 0) policy->idle_timeout = plan->idle_timeout;
     if (policy->idle_timeout < 0) policy->idle_timeout = 5 * MICROS_PER_SECOND;
     policy->idle_timeout = MIN(policy->idle_timeout, TIMESTAMP_MAX);
-    if (!settings_find(&plan->table->settings, "idle-advance"))
-        policy->idle_advance = is_arrival(plan, plan->event_time);
+    if (!settings_find(&plan->table->settings, "idle-advance")) policy->idle_advance = metadata_time_is_arrival(plan);
     if (policy->max_future < 0 && reader->source->fresh && (reader_is_live(reader) || plan->table->home))
         policy->max_future = usual_max_future(plan->event_time->type);
     policy->max_future = MIN(policy->max_future, TIMESTAMP_MAX);
@@ -217,12 +208,16 @@ size_t reader_clear_dry(Reader *reader) {
     return count;
 }
 
+/* In whole milliseconds, which leaves out what the planner adds for finer times. */
 int64_t reader_declared_delay(const Reader *reader) {
-    const Expr *watermark = reader->plan->watermark;
-    if (!watermark) return -1;
-    if (watermark->kind == EXPR_COLUMN || watermark->kind == EXPR_FIELD) return 0;
-    if (watermark->kind != EXPR_CALL || strcmp(watermark->function->name, "-") != 0 || watermark->arg_count != 2)
-        return -1;
-    const Expr *delay = watermark->args[1];
-    return delay->kind == EXPR_LITERAL && delay->type->kind == TYPE_INTERVAL ? column_i64(&delay->value)[0] : -1;
+    const Expr *time = reader->plan->watermark;
+    int64_t sum = 0;
+    for (; time && time->kind != EXPR_COLUMN && time->kind != EXPR_FIELD; time = time->args[0]) {
+        if (time->kind != EXPR_CALL || strcmp(time->function->name, "-") != 0 || time->arg_count != 2) return -1;
+        const Expr *delay = time->args[1];
+        if (delay->kind != EXPR_LITERAL || delay->type->kind != TYPE_INTERVAL ||
+            __builtin_add_overflow(sum, column_i64(&delay->value)[0], &sum))
+            return -1;
+    }
+    return time ? sum - sum % MICROS_PER_MILLI : -1;
 }

@@ -2,6 +2,7 @@
 #include "plan/metadata.h"
 
 #include "column/number_text.h"
+#include "function/function.h"
 
 typedef struct {
     const char *name;
@@ -102,6 +103,19 @@ bool metadata_bind(Planning *planning, const AstTableDefinition *definition, Pla
     source->metadata = kinds;
     source->read = type_row(arena, fields, width);
     return true;
+}
+
+/* A message's timestamp is when it came, or from AMQP and JMS when it was sent. */
+bool metadata_time_is_arrival(const PlanSource *source) {
+    const Expr *time = source->event_time;
+    while (time->kind == EXPR_CALL && time->arg_count == 1 && strcmp(time->function->name, "cast") == 0)
+        time = time->args[0];
+    size_t stored = source->read->field_count - source->metadata_count;
+    if (time->kind != EXPR_COLUMN || time->index < stored) return false;
+    MetadataKind kind = source->metadata[time->index - stored];
+    const PlanTable *table = source->table;
+    return kind == METADATA_ARRIVAL ||
+           (kind == METADATA_TIMESTAMP && (!table->home || settings_find(&table->settings, "subjects")));
 }
 
 static bool may_write(const PlanTable *sink, const AstColumn *column, const MetadataKey *key, Error *err) {

@@ -6,6 +6,8 @@
 /* Gives source->read a field for each such column, and `values` an expression for each field, of its declared type. */
 bool metadata_bind(Planning *planning, const AstTableDefinition *definition, PlanSource *source, Expr ***values,
                    Error *err);
+/* The source's event time, which it has, is when its rows came. */
+bool metadata_time_is_arrival(const PlanSource *source);
 /* What a column of the declared type is cast from, or to when it is written. */
 const Type *metadata_type(Arena *arena, MetadataKind kind, const Type *declared);
 /* The table as it is written, with the metadata columns that take a value after its stored ones; or NULL. `order` lists

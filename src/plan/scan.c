@@ -89,8 +89,8 @@ static bool bind_columns(Planning *planning, AstTableDefinition definition, Plan
     return true;
 }
 
-/* A window closes when the watermark is within a millisecond of its end. Where times are finer than that, the
- * watermark is held back so that the rows of that last millisecond are not late. */
+/* A window closes when the watermark is within a millisecond of its end. Where times are finer than that, as
+ * arrivals are, the watermark is held back so that the rows of that last millisecond are not late. */
 static Expr *allow_for_microseconds(Planning *planning, Expr *watermark, Error *err) {
     Expr *args[] = {watermark, expr_i64(planning->arena, &type_interval, MICROS_PER_MILLI - 1, watermark->position)};
     return expr_call(&planning->context, STR("-"), args, COUNT_OF(args), watermark->position, err);
@@ -127,7 +127,8 @@ static bool bind_watermark(Planning *planning, const AstTableDefinition *definit
                         type_name(watermark->type).text);
     if (watermark->type->kind != type->kind)
         watermark = expr_cast(&planning->context, watermark, type, CAST_EXPLICIT, position, err);
-    if (watermark && type->precision > 3) watermark = allow_for_microseconds(planning, watermark, err);
+    if (watermark && (type->precision > 3 || metadata_time_is_arrival(source)))
+        watermark = allow_for_microseconds(planning, watermark, err);
     source->watermark = watermark;
     return watermark != NULL;
 }
