@@ -255,6 +255,40 @@ def test_a_table_does_not_store_its_own_messages(site):
     assert site("SELECT n FROM t ORDER BY n") == [(1,), (2,)]
 
 
+@pytest.mark.parametrize(
+    "objects",
+    [
+        "CREATE TABLE a (n INT) WITH ('subjects' = 'dead/a', 'publish' = 'out/a')",
+        """CREATE TABLE a (n INT) WITH ('subjects' = 'dead/a');
+           CREATE MATERIALIZED VIEW v WITH ('publish' = 'out/a') AS SELECT * FROM a""",
+        """CREATE TABLE a (n INT) WITH ('subjects' = 'dead/b', 'publish' = 'out/a');
+           CREATE TABLE b (n INT) WITH ('subjects' = 'dead/a', 'publish' = 'out/b')""",
+    ],
+    ids=["itself", "view", "two-queues"],
+)
+def test_dead_letters_do_not_go_round_through_tables(site, objects):
+    """A letter enters all of its tables in one commit, so `a` would have any that the archive has."""
+    site(objects + "; CREATE TABLE archive (n INT) WITH ('subjects' = 'dead/#')")
+    worker = site.worker()
+    for name in "ab":
+        dead = {"x-dead-letter-exchange": "amq.topic", "x-dead-letter-routing-key": f"dead.{name}"}
+        worker.bind(name, f"out.{name}", **dead, **{"x-max-length": 0})
+    site("INSERT INTO a VALUES (1)")
+    eventually(lambda: site.one("SELECT COUNT(*) FROM archive") >= objects.count("'publish'"))
+    assert site("SELECT n FROM a") == [(1,)]
+    site("DROP QUEUE a; DROP QUEUE b")
+
+
+def test_a_row_that_a_consumer_rejects_may_come_back(site):
+    site("CREATE TABLE t (n INT) WITH ('subjects' = 'out', 'publish' = 'out')")
+    worker = site.worker().bind("retry", "out", **{"x-dead-letter-exchange": "amq.topic"})
+    site("INSERT INTO t VALUES (1)")
+    delivery = eventually(lambda: worker.channel.basic_get("retry")[0])
+    worker.channel.basic_reject(delivery.delivery_tag, requeue=False)
+    site.awaits("SELECT n FROM t", [(1,), (1,)])
+    site("DROP QUEUE retry")
+
+
 def test_circles_are_refused_by_whichever_statement_would_close_them(site):
     site("""CREATE TABLE a (n INT) WITH ('subjects' = 'a/+/x');
             CREATE TABLE b (n INT) WITH ('publish' = 'a/{n}/x');

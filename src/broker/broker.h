@@ -18,6 +18,8 @@ typedef struct {
      */
     bool (*holds_back)(void *context, const Topic *topic, Waiter *waiter);
     void (*report)(void *context, const char *line); /* for the operator */
+    /* Whether its table stores a dead letter that nobody rejected, of a row that the named table or view published. */
+    bool (*takes_dead_letter)(void *context, const Topic *topic, Str publisher);
 
     Arena fetched; /* the batches of one reply. It is kept, since new memory for each costs as much as reading them */
 

@@ -6,6 +6,7 @@
 #include "broker/router/router.h"
 #include "connector/topic.h"
 #include "engine/jobs/lag.h"
+#include "engine/messaging/circles.h"
 #include "engine/statements/define_table.h"
 #include "engine/statements/session_parts.h"
 
@@ -35,9 +36,14 @@ static bool holds_back(void *database, const Topic *topic, Waiter *waiter) {
 
 static void report(void *database, const char *line) { database_report(database, "%s", line); }
 
+static bool takes_dead_letter(void *database, const Topic *topic, Str name) {
+    const Object *table = object_over(database, topic_name(topic)), *publisher = object_over(database, name);
+    return !table || !publisher || circles_spare_dead_letter(database, table, publisher);
+}
+
 bool topics_open(Database *database, Error *err) {
-    database->broker =
-        (Broker){&database->hub, database->identity, database, note_append, has_table, holds_back, report};
+    database->broker = (Broker){&database->hub, database->identity, database, note_append,
+                                has_table,      holds_back,         report,   takes_dead_letter};
     return topic_settings_check_stored(database->hub.log, err) && broker_open(&database->broker, err);
 }
 

@@ -94,7 +94,7 @@ void dead_letter(Queue *queue, const Message *message, const char *reason) {
     dead.exchange = options->dead_letter_exchange;
     if (options->dead_letter_key.data) dead.key = options->dead_letter_key;
     dead.has_ttl = dead.is_retained = false;
-    dead.origin = (Str){0};
+    if (!message_is_of_row(message) || strcmp(reason, "rejected") == 0) dead.origin = (Str){0};
     publish_dead(queue, &dead);
     arena_rewind(scratch, mark);
 }

@@ -5,7 +5,16 @@
 
 enum { RECORD_BATCH_BYTES = 128 << 10 };
 
-Str inlet_origin(Arena *arena, Str topic) { return arena_printf(arena, "table/%.*s", STR_ARG(topic)); }
+#define ORIGIN "table/"
+
+Str inlet_origin(Arena *arena, Str topic) { return arena_printf(arena, ORIGIN "%.*s", STR_ARG(topic)); }
+bool message_is_of_row(const Message *message) { return str_starts_with(message->origin, STR(ORIGIN)); }
+
+bool inlet_takes_dead_letter(const Router *router, const TableInlet *inlet, const Message *message) {
+    const Broker *broker = router->broker;
+    return !message_is_of_row(message) ||
+           broker->takes_dead_letter(broker->context, inlet->topic, str_from(message->origin, STR(ORIGIN).len));
+}
 
 static TableInlet *inlet_of(Router *router, Topic *topic) {
     for (TableInlet *inlet = LIST_FIRST(&router->inlets); inlet; inlet = LIST_NEXT(inlet, link))

@@ -155,9 +155,12 @@ void retained_count(Router *router);
 bool retained_has_room(Router *router, const Message *message, Error *err);
 void retained_put(Router *router, const Message *message);
 
-/* inlet.c: all but the first two need the lock. */
+/* inlet.c */
+bool message_is_of_row(const Message *message); /* a table or view has published it */
+bool inlet_takes_dead_letter(const Router *router, const TableInlet *inlet, const Message *message);
 void inlet_add_message(Router *router, TableInlet *inlet, const Message *message);
 void inlets_free(Router *router);
+/* These need the lock. */
 Topic *inlets_find_claimed(const Router *router); /* one that has records to write, or NULL */
 bool inlets_write(const Router *router, LogWrite *write, bool *wrote, Error *err);
 void inlets_note_commit(Router *router, uint64_t commit);

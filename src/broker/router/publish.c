@@ -51,13 +51,17 @@ static bool takes(const RouterBinding *binding, const Message *message) {
     return !binding->selector || selector_matches(binding->selector, message, 0);
 }
 
-static bool passes_by(const Routing *self, const Queue *queue) {
+static bool passes_by(const Routing *self, const Destination *destination) {
+    if (destination->kind == TO_EXCHANGE) return false;
+    if (destination->kind == TO_INLET)
+        return self->is_dead && !inlet_takes_dead_letter(self->router, (const TableInlet *)destination, self->message);
+    const Queue *queue = (const Queue *)destination;
     return (queue->spec.skips_transient && !self->message->qos && !queue->consumer_count) ||
            (self->is_dead && dead_letter_circles(self->message, queue));
 }
 
 static void reach(Routing *self, Destination *destination, Str note) {
-    if (destination->kind == TO_QUEUE && passes_by(self, (const Queue *)destination)) return;
+    if (passes_by(self, destination)) return;
     bool is_new = destination->visit != self->visit;
     destination->visit = self->visit;
     if (destination->kind == TO_EXCHANGE) {

@@ -1,7 +1,7 @@
 /* rebuild_switch.c: the one commit in which a shadow takes over, with the corrections that readers get. */
 #include "engine/catalog/stored_table.h"
 #include "engine/jobs/rebuild_parts.h"
-#include "engine/messaging/crossing_check.h"
+#include "engine/messaging/circles.h"
 #include "engine/messaging/publisher.h"
 
 static bool stage_corrections(Rebuild *self, bool follows) {
@@ -61,7 +61,7 @@ static bool closes_no_circle(Rebuild *self, const Object *view) {
     hub_lock(hub_of(self));
     bool ok = refuse_circle(self->shadow->plan, view->feed, &self->failure);
     hub_unlock(hub_of(self));
-    return ok && crossing_closes_no_circle(self->database, &self->definition, self->shadow->plan, &self->failure);
+    return ok && circles_spare_definition(self->database, &self->definition, self->shadow->plan, &self->failure);
 }
 
 static bool prepare_switch(Rebuild *self, const Object *view) {

@@ -23,6 +23,8 @@ struct Crossing {
     Arena arena;
     CrossingSpec spec;
     Publisher *publisher; /* NULL unless it publishes */
+    Buf dead_sources;     /* circles.c's, in the arena: whose dead letters have come to the table */
+    uint64_t edition;     /* of the catalog, for which those were judged */
 };
 
 static inline Publisher *object_publisher(const Object *object) {

@@ -6,5 +6,3 @@
 /* Its options, and the user's rights on their subjects. `settings` are the statement's own. */
 bool crossing_check_table(Binding *binding, const Settings *settings, const CatalogEntry *table, Error *err);
 bool crossing_check_view(Binding *binding, const Settings *settings, const Plan *plan, Error *err);
-/* Whether, as it would be, none of an object's rows could come back to it as messages. A table has no plan. */
-bool crossing_closes_no_circle(const Database *database, const Definition *definition, const Plan *plan, Error *err);

@@ -2,6 +2,7 @@
 #include "engine/jobs/rebuild.h"
 #include "engine/jobs/runner.h"
 #include "engine/jobs/starts.h"
+#include "engine/messaging/circles.h"
 #include "engine/messaging/crossing_check.h"
 #include "engine/statements/command.h"
 #include "plan/bind.h"
@@ -87,7 +88,7 @@ static bool describe_job(Command *command, const Plan *plan, const Feed *view, c
         ok = !each->sink->home || refuse_circle(plan, reference_of(each->sink)->feed, err);
     hub_unlock(hub);
     return ok && finish_definition(command, definition, err) &&
-           crossing_closes_no_circle(command->database, definition, plan, err);
+           circles_spare_definition(command->database, definition, plan, err);
 }
 
 static bool check_topic_is_free(const Command *command, Str name, Error *err) {

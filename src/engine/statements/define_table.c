@@ -9,6 +9,7 @@
 #include "engine/catalog/table_check.h"
 #include "engine/catalog/topic_settings.h"
 #include "engine/jobs/runner.h"
+#include "engine/messaging/circles.h"
 #include "engine/messaging/crossing_check.h"
 #include "engine/messaging/publisher.h"
 #include "engine/statements/command.h"
@@ -192,7 +193,7 @@ static bool store_table(Command *command, const Object *old, Definition *definit
         return true;
     definition_revise(arena, definition, command->session->who.user, sql);
     binding_copy_uses(command->binding, definition);
-    if (!crossing_closes_no_circle(command->database, definition, NULL, err)) return false;
+    if (!circles_spare_definition(command->database, definition, NULL, err)) return false;
     publisher_note_start(&command->amendment, old, definition);
     command_put(command, definition);
     if (old) tell_jobs(command, definition, table);
