@@ -331,15 +331,20 @@ def test_a_transaction_does_not_commit_with_half_a_message(client, ending):
     assert client.receiver(name).bodies() == (["first", "second"] if ending == "finished" else [])
 
 
-def test_a_transaction_does_not_commit_if_what_it_settles_has_been_given_back(client):
+@pytest.mark.parametrize("cause", ["past the receiver's limit", "one of its links has ended"])
+def test_a_transaction_does_not_commit_if_what_it_settles_has_been_given_back(client, cause):
     source, target = filled(client, "in", "x" * 200), new_name()
     control, receiver = client.sender(coordinator=True), client.receiver(source, max_message_size=100)
     transaction, held = control.declare(), receiver.next()
-    with pytest.raises(RefusedError, match="message-size-exceeded"):
-        receiver.next()
+    if "limit" in cause:
+        with pytest.raises(RefusedError, match=cause):
+            receiver.next()
+    else:
+        receiver.detach()
     held.settle(transaction=transaction)
+    client.flush()
     client.sender(target).send("out", transaction=transaction)
-    with pytest.raises(RefusedError, match="rolled back, since a message of .* is past the receiver's limit"):
+    with pytest.raises(RefusedError, match=f"rolled back, since .*{cause}"):
         control.discharge(transaction)
     assert (client.receiver(source).next().body, client.receiver(target).drain()) == ("in", [])
 

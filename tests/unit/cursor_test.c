@@ -8,14 +8,23 @@ typedef struct {
     Consumer consumer;
     size_t room, taken;
     Delivery last;
+    bool settles;
+    const ShelfCursor *rival;
+    int64_t rival_next; /* when it last took one */
 } Taker;
+
+static const Taker *latest;
+static size_t changes; /* of who that is */
 
 static Take take(Consumer *consumer, const Offer *offer) {
     Taker *self = (Taker *)consumer;
     if (self->taken == self->room) return TAKE_NOT_NOW;
     self->taken++;
     self->last = offer->delivery;
-    return TAKE_HELD;
+    changes += latest != self;
+    latest = self;
+    if (self->rival) self->rival_next = self->rival->next;
+    return self->settles ? TAKE_DONE : TAKE_HELD;
 }
 
 static void open_taker(Rig *rig, Queue *queue, Taker *taker, const char *selector) {
@@ -31,7 +40,8 @@ static void close_taker(Taker *taker) {
 static Queue *start_with_backlog(Rig *rig, Kit *kit) {
     must(kit, rig_start(rig, kit));
     Queue *queue = durable_queue(rig, "q", (Header){0});
-    for (int i = 0; i < BACKLOG; i++) publish(rig, (Message){STR(""), STR("q"), STR("x")});
+    Str body = str_of(filler(kit, 100)); /* so that the cache holds only a part */
+    for (int i = 0; i < BACKLOG; i++) publish(rig, (Message){STR(""), STR("q"), body});
     rig_settle(rig);
     return queue;
 }
@@ -42,9 +52,9 @@ static void a_search_holds_up_no_other_and_is_not_repeated(void **state) {
     Taker picky, plain;
     open_taker(&rig, queue, &picky, "FALSE");
     open_taker(&rig, queue, &plain, NULL);
-    while (!plain.taken) rig_turn(&rig);
-    assert_true(picky.consumer.cursors->next < BACKLOG);
+    plain.rival = picky.consumer.cursors;
     rig_settle(&rig);
+    assert_in_range(plain.rival_next, 1, BACKLOG - 1);
     close_taker(&plain);
 
     delivery_settle(plain.last, SETTLE_RETURN);
@@ -103,11 +113,35 @@ static void what_is_given_back_in_any_order_is_offered_in_its_own(void **state) 
     rig_kill(&rig);
 }
 
+static void consumers_that_are_far_apart_take_turns_by_the_cacheful(void **state) {
+    enum { ROOM = 20 };
+    Rig rig;
+    Queue *queue = start_with_backlog(&rig, *state);
+    for (int i = 0; i < ROOM; i++) publish(&rig, (Message){STR(""), STR("q"), STR("x"), .type = STR("rare")});
+    rig_settle(&rig);
+    Taker ahead, behind;
+    open_taker(&rig, queue, &ahead, "JMSType = 'rare'");
+    ahead.room = 0;
+    rig_settle(&rig);
+    open_taker(&rig, queue, &behind, NULL);
+    ahead.room = behind.room = ROOM;
+    ahead.settles = behind.settles = true;
+    consumer_resume(&ahead.consumer);
+    changes = 0;
+    rig_settle(&rig);
+    assert_int_equal(ahead.taken + behind.taken, 2 * ROOM);
+    assert_in_range(changes, 2, ROOM); /* a turn that runs out of time adds some */
+    close_taker(&ahead);
+    close_taker(&behind);
+    rig_kill(&rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         KIT_TEST(a_search_holds_up_no_other_and_is_not_repeated),
         KIT_TEST(a_consumer_catches_up_while_its_queue_is_busy),
         KIT_TEST(what_is_given_back_in_any_order_is_offered_in_its_own),
+        KIT_TEST(consumers_that_are_far_apart_take_turns_by_the_cacheful),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

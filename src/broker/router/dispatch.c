@@ -170,15 +170,28 @@ bool queue_pass(Queue *queue, const LogRecord *record) {
     return take == TAKE_DONE;
 }
 
-/* False if the lower ranks would get nothing. One with cursors that finds none is left out for the rest of the turn.
- * One that is searching keeps its place only until the turn ends, which suits the shelf's cache. */
+static bool needs_read(const Consumer *consumer) {
+    int64_t position;
+    const Shelf *shelf = find_next(consumer->queue, consumer->cursors, &position);
+    return shelf && !shelf_has_cached(shelf, position);
+}
+
+/* Consumers that are far apart in the backlog would each fill the shelf's cache anew for every message. */
+static bool keeps_its_place(const Turn *turn, const Consumer *consumer, Step outcome) {
+    if (turn->steps <= 0 || outcome == STEP_FOUND_NONE || !consumer->is_willing) return false;
+    const Consumer *next = TAILQ_NEXT(consumer, in_willing);
+    return outcome == STEP_MOVED_ON ||
+           (next && (consumer->cursors || next->cursors) && needs_read(next) && !needs_read(consumer));
+}
+
+/* False if the lower ranks would get nothing. One with cursors that finds none is left out for the rest of the turn. */
 static bool deliver_to_rank(Turn *turn, Rank *rank) {
     Consumers idle = TAILQ_HEAD_INITIALIZER(idle);
     Consumer *consumer;
     while ((consumer = TAILQ_FIRST(&rank->willing))) {
         Step outcome = step(turn, consumer);
         if (outcome == STEP_STOPPED || (outcome == STEP_FOUND_NONE && !consumer->cursors)) break;
-        if (outcome != STEP_MOVED_ON || turn->steps <= 0)
+        if (!keeps_its_place(turn, consumer, outcome))
             move_to_back(consumer, outcome == STEP_FOUND_NONE ? &idle : &rank->willing);
     }
     TAILQ_CONCAT(&rank->willing, &idle, in_willing);

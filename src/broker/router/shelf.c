@@ -155,6 +155,8 @@ static const LogRecord *cached_record(const Shelf *shelf, int64_t position) {
     return at < shelf->cached.count ? &shelf->cached.items[at] : NULL;
 }
 
+bool shelf_has_cached(const Shelf *shelf, int64_t position) { return cached_record(shelf, position); }
+
 static Ref attempts_entry(const Shelf *shelf, int64_t position) {
     return shelf->attempts.root ? tree_find(&router_of(shelf)->heap, shelf->attempts, NUMBER_KEY(position)) : 0;
 }

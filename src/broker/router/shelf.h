@@ -46,6 +46,7 @@ bool offer_of_record(Queue *queue, const LogRecord *record, Offer *out);
 
 /* False if it cannot be read, which marks the queue as damaged. It is good until any shelf is next read. */
 bool shelf_read(Shelf *shelf, int64_t position, Offer *out);
+bool shelf_has_cached(const Shelf *shelf, int64_t position);
 void shelf_drop_cache(Shelf *shelf);
 void shelf_drop_spent_cache(Shelf *shelf); /* if none of its messages is ready */
 void shelf_hold(Shelf *shelf, Delivery delivery);

@@ -34,6 +34,7 @@ typedef struct {
     LIST_HEAD(, Txn) transactions;
     uint64_t last_transaction;
     size_t transaction_count, transaction_bytes;
+    bool has_given_back; /* messages that the client held when their link ended */
     Timestamp wakes_at;
 } Container;
 

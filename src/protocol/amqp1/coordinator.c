@@ -46,10 +46,10 @@ void txn_doom(Txn *self, const Error *why) {
     if (!self->doom) *(self->doom = mem_alloc(sizeof *why)) = *why;
 }
 
-void txn_doom_by_link(Link *ended, uint64_t id) {
+void txn_doom_as_late(Container *container, uint64_t id, const Link *ended) {
     Error why;
-    Txn *self = txn_find(ended->container, id, &why);
-    const char *cause = pn_condition_get_description(pn_link_condition(ended->proton));
+    Txn *self = txn_find(container, id, &why);
+    const char *cause = ended ? pn_condition_get_description(pn_link_condition(ended->proton)) : NULL;
     error_set(&why, ERR_NOT_NOW, "%s", cause ? cause : "one of its links has ended");
     if (self) txn_doom(self, &why);
 }

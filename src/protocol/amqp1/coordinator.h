@@ -20,8 +20,9 @@ uint64_t txn_id_in(const Datum *list); /* from its first field; one that no tran
 Txn *txn_find(Container *container, uint64_t id, Error *err);
 bool txn_publish(Txn *self, const Message *message, Error *err);
 void txn_settle(Txn *self, Delivery delivery, Settlement how);
-void txn_doom(Txn *self, const Error *why);      /* it will not commit */
-void txn_doom_by_link(Link *ended, uint64_t id); /* if it is open: some of its work has come too late for that link */
+void txn_doom(Txn *self, const Error *why); /* it will not commit */
+/* If it is open: some of its work has come after its link had ended. That is NULL if it has been freed. */
+void txn_doom_as_late(Container *container, uint64_t id, const Link *ended);
 /* If it is open. It does not commit while a message has begun and not ended (part 4.4.4). */
 void txn_count_partial(Container *container, uint64_t id, int change);
 

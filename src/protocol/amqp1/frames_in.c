@@ -3,7 +3,7 @@
 #include "protocol/amqp1/frames_in.h"
 
 #include "base/list.h"
-#include "protocol/amqp1/link.h"
+#include "protocol/amqp1/coordinator.h"
 
 /* Credit that a link already has is honoured this far, so that the connection's consumers go on meanwhile. */
 enum { MOST_OVERDRAFT_BYTES = 256 << 10 };
@@ -140,12 +140,18 @@ static void detach(Container *self, const WireFrame *frame, Link *link) {
     link_detach(link, ending != ENDING_LOST && frame->fields[DETACH_IS_CLOSED].bits ? ENDING_CLOSED : ending);
 }
 
+/* Proton forgets a link's deliveries with the link, but a client may still settle them. */
 static void take_disposition(Container *self, const WireFrame *frame) {
+    const Datum *state = &frame->fields[DISPOSITION_STATE];
+    bool is_known = false;
     for (pn_event_t *event; (event = next_event(self, PN_DELIVERY));) {
         Link *link = pn_link_get_context(pn_event_link(event));
-        if (link && link->type == &outgoing_link)
-            outgoing_take_state(link, pn_event_delivery(event), &frame->fields[DISPOSITION_STATE]);
+        if (link && link->type == &outgoing_link) outgoing_take_state(link, pn_event_delivery(event), state);
+        is_known |= link != NULL;
     }
+    bool is_of_receiver = datum_is_true(&frame->fields[DISPOSITION_IS_RECEIVER]);
+    if (!is_known && self->has_given_back && is_of_receiver && state->descriptor == IS_TRANSACTIONAL_STATE)
+        txn_doom_as_late(self, txn_id_in(state), NULL);
 }
 
 static void act(Container *self, const WireFrame *frame, Link *link) {

@@ -199,7 +199,7 @@ void incoming_take(Link *link, const WireFrame *transfer) {
     if (self->is_partial) txn_count_partial(link->container, self->transaction, 1);
     check_size(self, transfer->payload.len);
     if (link->has_failed) {
-        txn_doom_by_link(link, self->transaction);
+        txn_doom_as_late(link->container, self->transaction, link);
     } else if (self->is_partial || self->bytes.len) {
         buf_put(&self->bytes, transfer->payload);
         link->container->partial_bytes += transfer->payload.len;

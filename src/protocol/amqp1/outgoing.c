@@ -188,7 +188,7 @@ void outgoing_take_state(Link *link, pn_delivery_t *delivery, const Datum *state
     Datum outcome = is_transactional ? datum_field(state, TRANSACTIONAL_OUTCOME) : *state;
     bool is_final = outcome.descriptor >= IS_ACCEPTED && outcome.descriptor <= IS_MODIFIED;
     if (!is_final && !pn_delivery_settled(delivery)) return;
-    if (is_transactional && link->is_stopped) txn_doom_by_link(link, txn_id_in(state)); /* it has been given back */
+    if (is_transactional && link->is_stopped) txn_doom_as_late(link->container, txn_id_in(state), link);
     if (!pn_delivery_get_context(delivery)) return;
     Error err;
     Txn *transaction = is_transactional ? txn_find(link->container, txn_id_in(state), &err) : NULL;
@@ -211,6 +211,7 @@ static void outgoing_stop(Link *link, Ending ending) {
     Outgoing *self = (Outgoing *)link;
     Settlement how = self->source.is_jms && ending != ENDING_LOST ? SETTLE_RELEASE : SETTLE_RETURN;
     consumer_close(&self->source.consumer);
+    link->container->has_given_back |= self->held > 0;
     for (pn_delivery_t *each = pn_unsettled_head(link->proton), *next; each; each = next) {
         next = pn_unsettled_next(each);
         if (pn_delivery_get_context(each)) delivery_settle(let_go(self, each), how);
