@@ -1,5 +1,6 @@
 /* crew.c: the thread that became idle last is woken first, so that light work keeps one warm and lets the others go.
- * Threads are detached, since a crew may last until the process ends. */
+ * One that leaves early detaches itself, since a crew may last until the process ends. The others are joined, each by
+ * the next, so that libraries have freed what they keep for a thread before the process exits. */
 #include "base/crew.h"
 
 #include <time.h>
@@ -22,7 +23,8 @@ struct Crew {
     Task *first, *last;
     Sleeper *sleepers;
     size_t threads;
-    bool closing;
+    bool closing, has_leaver;
+    pthread_t leaver; /* the last to leave while it closes */
 };
 
 static bool wake_one(Crew *crew) {
@@ -65,6 +67,10 @@ static void work(void *context) {
             pthread_mutex_lock(&crew->lock);
         }
     } while (await_task(crew));
+    if (crew->has_leaver) pthread_join(crew->leaver, NULL); /* it needs the lock no more */
+    crew->leaver = pthread_self();
+    crew->has_leaver = crew->closing;
+    if (!crew->closing) pthread_detach(pthread_self());
     if (--crew->threads == 0) pthread_cond_signal(&crew->all_left);
     pthread_mutex_unlock(&crew->lock);
 }
@@ -79,10 +85,8 @@ Crew *crew_new(size_t most_threads, int niceness) {
 void crew_give(Crew *crew, Task *task) {
     pthread_t thread;
     pthread_mutex_lock(&crew->lock);
-    if (!wake_one(crew) && crew->threads < crew->most_threads && thread_start(&thread, crew->niceness, work, crew)) {
-        pthread_detach(thread);
+    if (!wake_one(crew) && crew->threads < crew->most_threads && thread_start(&thread, crew->niceness, work, crew))
         crew->threads++;
-    }
     bool is_queued = crew->threads;
     if (is_queued) {
         task->next = NULL;
@@ -100,5 +104,6 @@ void crew_free(Crew *crew) {
     while (wake_one(crew)) continue;
     while (crew->threads) pthread_cond_wait(&crew->all_left, &crew->lock);
     pthread_mutex_unlock(&crew->lock);
+    if (crew->has_leaver) pthread_join(crew->leaver, NULL);
     free(crew);
 }
