@@ -112,10 +112,11 @@ static void take_input(size_t at) {
 /* One turn for the links from `first` on: it sends, waits for input but no longer than `until`, and takes that in. */
 static void exchange(size_t first, int64_t until) {
     for (size_t i = first; i < link_count; i++) send_output(i);
-    int64_t micros = until == TIME_NEVER ? PATIENCE_MICROS : MAX(until - clock_elapsed(), 0);
+    int64_t now = clock_elapsed(), micros = until == TIME_NEVER ? PATIENCE_MICROS : MAX(until - now, 0);
     struct timespec wait = {micros / MICROS_PER_SECOND, micros % MICROS_PER_SECOND * 1000};
-    if (ppoll(sockets + first, link_count - first, &wait, NULL) <= 0 && until == TIME_NEVER)
-        fail("the broker has gone silent, and messages or answers are missing");
+    int ready = ppoll(sockets + first, link_count - first, &wait, NULL);
+    if (ready < 0) fail("cannot wait: %s", strerror(errno));
+    if (!ready && until == TIME_NEVER) fail("the broker has gone silent, and messages or answers are missing");
     for (size_t i = first; i < link_count; i++)
         if (sockets[i].revents & ~POLLOUT) take_input(i);
 }
