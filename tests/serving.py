@@ -9,6 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 import psycopg
 import psycopg.conninfo
@@ -126,3 +127,23 @@ class Server:
                 self.stop()
         finally:
             self._log.close()
+
+
+def counter(path, name):
+    return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])
+
+
+def activity(server):
+    """Its time on the CPU, and how often each thread has waited."""
+    process = Path(f"/proc/{server.pid}")
+    waits = []
+    for path in process.glob("task/*/status"):
+        with contextlib.suppress(OSError):  # the thread has ended
+            waits.append(counter(path, "voluntary_ctxt_switches"))
+    return (process / "stat").read_text().split()[13:15], waits
+
+
+def sleeps_for(server, seconds):
+    before = activity(server)
+    time.sleep(seconds)
+    return activity(server) == before

@@ -1,19 +1,16 @@
 """`weir serve` as an operator meets it: options, starting and stopping, INIT.sql, limits and cost."""
 
 import contextlib
-import re
 import signal
 import socket
 import struct
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 import pytest
 
-from serving import FREE_PORTS, TIMEOUT_SECONDS, Server, eventually
+from serving import FREE_PORTS, TIMEOUT_SECONDS, Server, counter, eventually, sleeps_for
 
 TOTALS = """CREATE TABLE sales (shop STRING, amount INT);
 CREATE MATERIALIZED VIEW totals AS SELECT shop, SUM(amount) AS total FROM sales GROUP BY shop;
@@ -46,10 +43,6 @@ def read_to_end(client):
 def try_connect(server):
     with contextlib.suppress(psycopg.OperationalError):
         return server.connect()
-
-
-def counter(path, name):
-    return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])
 
 
 @pytest.mark.parametrize(
@@ -188,22 +181,6 @@ def test_only_a_client_that_has_not_logged_in_runs_out_of_time(serve):
         assert read_to_end(silent) == b""
         assert f"PostgreSQL client 127.0.0.1:{port}: closed, since it did not log in in time\n" in server.stderr()
         assert connection.execute("SELECT 1").fetchone() == (1,)
-
-
-def activity(server):
-    """Its time on the CPU, and how often each thread has waited."""
-    process = Path(f"/proc/{server.pid}")
-    waits = []
-    for path in process.glob("task/*/status"):
-        with contextlib.suppress(OSError):  # the thread has ended
-            waits.append(counter(path, "voluntary_ctxt_switches"))
-    return (process / "stat").read_text().split()[13:15], waits
-
-
-def sleeps_for(server, seconds):
-    before = activity(server)
-    time.sleep(seconds)
-    return activity(server) == before
 
 
 def resting_megabytes(server):

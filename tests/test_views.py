@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from serving import eventually
+from serving import eventually, sleeps_for
 from viewing import MINUTES, SALES, TOTALS, Client, Subscriber, apply_changes, at
 
 
@@ -277,15 +277,18 @@ def test_an_idle_partition_stops_holding_a_window_open(server):
     assert "2026-03-02 08:01:59.999" in db.notices[-1]
 
 
-def test_time_that_moves_with_the_clock_closes_the_windows_of_a_later_view(server):
+@pytest.mark.parametrize("is_made_at_rest", [False, True])
+def test_time_that_moves_with_the_clock_closes_the_windows_of_a_later_view(server, is_made_at_rest):
+    """It gives the server nothing to do between the moments at which something is due."""
     db = Client(server)
-    db("""CREATE TABLE pings (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival',
-                              WATERMARK FOR ts AS ts)
-          WITH ('idle-timeout' = '50 ms');
-          CREATE MATERIALIZED VIEW passed AS SELECT * FROM pings WHERE n > 0;
-          CREATE MATERIALIZED VIEW counts AS SELECT SUM(n) AS n FROM tumble(passed, ts, INTERVAL '0.2' SECOND)
-          GROUP BY window_start, window_end;
-          INSERT INTO pings VALUES (1), (2)""")
+    counts = """CREATE MATERIALIZED VIEW IF NOT EXISTS counts AS SELECT SUM(n) AS n
+                FROM tumble(passed, ts, INTERVAL '0.5' SECOND) GROUP BY window_start, window_end"""
+    db(f"""CREATE TABLE pings (n INT, ts TIMESTAMP_LTZ(3) METADATA FROM 'arrival', WATERMARK FOR ts AS ts)
+           WITH ('idle-timeout' = '10 ms');
+           CREATE MATERIALIZED VIEW passed AS SELECT * FROM pings WHERE n > 0; {"" if is_made_at_rest else counts + ";"}
+           INSERT INTO pings VALUES (1), (2)""")
+    eventually(lambda: sleeps_for(server, 0.1), "the server to rest")
+    db(counts)
     assert eventually(lambda: db("SELECT * FROM counts")) == [(3,)]
 
 

@@ -93,6 +93,8 @@ typedef struct {
     const char *(*left_out)(Source *source);
     /* Whether a partition that gave nothing is at its true end, and so may become idle. NULL if it always is. */
     bool (*is_silent)(const Source *source, size_t partition);
+    /* Only for one that grows, and has no `watch` to tell it: whether `discover` would wake a partition. */
+    bool (*has_news)(const Source *source);
 } SourceType;
 
 /* Each connector's own struct begins with this. */

@@ -195,10 +195,18 @@ static bool discover(Intake *intake, Reader *reader, bool *due, Error *err) {
     return true;
 }
 
+/* A hosted job's wait returns at once, so being here says nothing of input. */
+static bool may_discover(const Intake *intake, const Reader *reader) {
+    const Source *source = reader->source;
+    return first_watched(intake)[reader->first_watched].revents || source->look_at <= intake->runtime->now ||
+           (source->type->has_news && source->type->has_news(source));
+}
+
 static bool wakes_from_advancing(const Intake *intake) {
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++) {
-        if (reader->on_clock && reader->source->grows) return true;
-        for (size_t i = 0; reader->on_clock && i < reader->dry_count; i++)
+        if (!reader->on_clock) continue;
+        if (reader->source->grows && may_discover(intake, reader)) return true;
+        for (size_t i = 0; !reader->source->grows && i < reader->dry_count; i++)
             if (has_woken(intake, reader, i)) return true;
     }
     return false;

@@ -110,6 +110,7 @@ static bool needs_turn(Runner *runner) {
     if (runner->pausing || (!runner->job && !runner->fresh && !runner->asleep)) return true;
     if (runner->fresh && runner->stale) return false;
     if (runner->asleep) runner->due = TIME_NEVER;
+    if (runner->job) runner->due = MIN(runner->due, runner_tick_due(runner)); /* it may have a new reader */
     return runner_aim(runner) || (runner->job && runner->aimed && !runner->holding &&
                                   (runner->watched.len || runner->due <= clock_now() || job_is_done(runner->job)));
 }
@@ -268,6 +269,7 @@ static void connect_inputs(Runner *runner) {
         for (size_t p = 0; p < MIN(start->count, tap->partition_count); p++) tap->next[p] = start->offsets[p];
         BUF_PUSH(&tap->feed->followers, Waiter *, &runner->waiter);
         tap->feed->timed_readers += tap->plan->watermark != NULL;
+        BUF_EACH(Runner *, writer, &tap->feed->writers) hub_alert(hub_of(runner), &(*writer)->waiter);
         tap++;
     }
     runner->host.view = runner->view;

@@ -109,6 +109,7 @@ void runner_show(Runner *runner);
 void runner_take_turn(Runner *runner, bool on_loop); /* without the lock */
 bool runner_turn_is_short(Runner *runner);
 bool runner_turn_seems_short(Runner *runner); /* by its input and its last step, though its state may hide more work */
+Timestamp runner_tick_due(Runner *runner);    /* its job is open */
 bool runner_is_behind(const Runner *runner);
 void runner_join_feeds(Runner *runner);
 void runner_leave_feeds(Runner *runner);

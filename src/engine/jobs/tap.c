@@ -185,6 +185,8 @@ static bool tap_discover(Source *source, Timestamp now UNUSED, Buf *note, Error 
     return true;
 }
 
+static bool tap_has_news(const Source *source) { return tap_has_more((const Tap *)source); }
+
 /* A view that says nothing is not idle unless its job's inputs are. */
 static bool tap_is_silent(const Source *source, size_t partition) {
     const Tap *tap = (const Tap *)source;
@@ -249,7 +251,8 @@ Source *tap_open(Tap *tap, Arena *arena, const TableSpec *table, const FormatTyp
                                     .restore = tap_restore,
                                     .rediscover = tap_rediscover,
                                     .refetch = tap_refetch,
-                                    .is_silent = tap_is_silent};
+                                    .is_silent = tap_is_silent,
+                                    .has_news = tap_has_news};
     tap->source = (Source){&type,
                            .partition_count = tap->partition_count,
                            .grows = !tap->plan->table->bounded,

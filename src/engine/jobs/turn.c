@@ -149,7 +149,7 @@ static bool open_job(Runner *runner, Error *err) {
 }
 
 /* Readers of a view whose time moves on with the clock hear of that once a second. */
-static Timestamp tick_due(Runner *runner) {
+Timestamp runner_tick_due(Runner *runner) {
     bool ticks = runner->view && runner->view->timed_readers && job_graph(runner->job)->writers.items[0]->on_clock;
     return ticks ? runner->stepped_at + TICK_MICROS : TIME_NEVER;
 }
@@ -175,7 +175,7 @@ static void take_stock(Runner *runner) {
     if (runner->view && !runner->shadow && !runner->discarded) runner->view->idle = idle;
     runner->due = MIN(runner->due, sleep_due(runner));
     runner->due =
-        MIN(runner->due, MIN(tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
+        MIN(runner->due, MIN(runner_tick_due(runner), runner->rests ? TIME_NEVER : runner->stepped_at + REST_MICROS));
 }
 
 static void rest(Runner *runner) {
@@ -200,7 +200,7 @@ static void note_turn(Runner *runner, bool stepped) {
 static bool take_step(Runner *runner, bool *stepped, Error *err) {
     Hub *hub = &runner->database->hub;
     Graph *graph = job_graph(runner->job);
-    if (!runner->whole || tick_due(runner) <= clock_now()) runtime_wake_by(&graph->runtime, TIME_BEGINNING);
+    if (!runner->whole || runner_tick_due(runner) <= clock_now()) runtime_wake_by(&graph->runtime, TIME_BEGINNING);
     graph->intake.holds_time = runner->takes_late_rows;
     graph->runtime.pool = (runner_is_behind(runner) ? &hub->background : &hub->live)->pool;
     hub_unlock(hub);
