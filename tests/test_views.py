@@ -287,7 +287,7 @@ def test_time_that_moves_with_the_clock_closes_the_windows_of_a_later_view(serve
            WITH ('idle-timeout' = '10 ms');
            CREATE MATERIALIZED VIEW passed AS SELECT * FROM pings WHERE n > 0; {"" if is_made_at_rest else counts + ";"}
            INSERT INTO pings VALUES (1), (2)""")
-    eventually(lambda: sleeps_for(server, 0.1), "the server to rest")
+    eventually(lambda: sleeps_for(server, 0.04), "the server to rest")  # ThreadSanitizer wakes each 0.1 s
     db(counts)
     assert eventually(lambda: db("SELECT * FROM counts")) == [(3,)]
 
