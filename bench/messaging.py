@@ -17,9 +17,11 @@ from pathlib import Path
 
 import rabbitmq
 import report
+from apache_kafka import BUILD
 from engines import EngineError
 from report import Rate, at_least, at_most, print_table, under
 from servers import Server, cpu_seconds, free_port, new_weir, total
+from unpacking import unpack
 
 QUIET_RATE = 1000
 PEER_RATE_SHARE = 0.5
@@ -74,7 +76,8 @@ def new_mosquitto(folder: Path) -> Server:
         "set_tcp_nodelay": "true",
     }
     config.write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
+    unpack(BUILD / "mosquitto", ["mosquitto"])
+    program = str(BUILD / "mosquitto/usr/sbin/mosquitto")
     return Mosquitto("Mosquitto", [program, "-c", str(config)], port, folder / "server.log")
 
 

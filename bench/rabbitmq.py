@@ -1,6 +1,4 @@
-"""Unpacks Debian's RabbitMQ under build/, and runs one private node of it on loopback. As a script it unpacks.
-
-Installing the packages instead would start two system services, RabbitMQ and Erlang's epmd, on every address."""
+"""Unpacks Debian's RabbitMQ under build/, and runs one private node of it on loopback. As a script it unpacks."""
 
 import contextlib
 import os
@@ -14,6 +12,7 @@ from pathlib import Path
 
 from apache_kafka import BUILD, START_SECONDS, reserve_port
 from engines import EngineError
+from unpacking import unpack
 
 UNPACKED = BUILD / "rabbitmq"
 ERLANG = UNPACKED / "usr/lib/erlang"
@@ -23,20 +22,13 @@ PACKAGES = ["rabbitmq-server", *(f"erlang-{part}" for part in ERLANG_PARTS.split
 BRIEF_VM = ("+S", "1", "+stbt", "u")
 
 
-def install() -> None:
-    """Does nothing if that has been done."""
-    done = UNPACKED / "unpacked"
-    if done.exists():
-        return
-    shutil.rmtree(UNPACKED, ignore_errors=True)
-    UNPACKED.mkdir(parents=True)
-    subprocess.run(["apt-get", "download", "-qq", "-oAPT::Sandbox::User=root", *PACKAGES], check=True, cwd=UNPACKED)
-    for package in UNPACKED.glob("*.deb"):
-        subprocess.run(["dpkg-deb", "--extract", package, UNPACKED], check=True)
-        package.unlink()
+def move_erlang() -> None:
     for script in ERLANG.glob("**/bin/erl"):
         script.write_text(script.read_text().replace("ROOTDIR=/usr/lib/erlang", f"ROOTDIR='{ERLANG}'"))
-    done.touch()
+
+
+def install() -> None:
+    unpack(UNPACKED, PACKAGES, move_erlang)
 
 
 @contextlib.contextmanager
