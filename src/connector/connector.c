@@ -161,6 +161,11 @@ bool connector_is_bounded(const Settings *settings) {
     return !connector || !connector->is_bounded || connector->is_bounded(settings);
 }
 
+bool connector_reaches_out(const Settings *settings) {
+    const ConnectorType *connector = connector_of(settings);
+    return connector && connector->reaches_out;
+}
+
 /* Whether its records are read with an `_op`. Under a key, a column of that name is the user's own. */
 static bool reads_ops(const PlanTable *table) {
     if (table->changelog == CHANGELOG_RETRACT) return true;

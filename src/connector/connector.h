@@ -116,6 +116,7 @@ struct Source {
 };
 
 typedef struct Sink Sink;
+typedef struct RemoteType RemoteType;
 
 typedef enum {
     ROLL_DUE,  /* the files that are old or quiet enough */
@@ -150,6 +151,7 @@ typedef struct {
 
 struct Sink {
     const SinkType *type;
+    const RemoteType *remote; /* if it is in another system (remote.h). `type` then needs only `encode` and `close` */
     const char *file;         /* the one file that it will publish, if the user named that */
     const char *typical_part; /* or else, if it publishes into a folder, a path such as its files have */
     bool in_store;     /* what it is written commits with the step, so it needs only `encode`, `write` and `close` */
@@ -171,6 +173,7 @@ struct StandIns {
 /* Checks a table's options when it is declared, touching no file. `also` names options that the caller reads. */
 bool connector_check(const TableSpec *table, const Option *also, Error *err);
 bool connector_is_bounded(const Settings *settings);
+bool connector_reaches_out(const Settings *settings);    /* to other hosts */
 void connector_follow(Arena *arena, Settings *settings); /* --follow: a table of files is to go on as they grow */
 /* Sets `bounded`, `kept`, `delivery` and what follows from the 'changelog' option, for a table that has passed
  * connector_check. */

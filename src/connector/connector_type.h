@@ -10,6 +10,7 @@ typedef struct {
     bool has_format;              /* it needs the option 'format'; otherwise `format` is NULL below */
     const FormatType *own_format; /* one that no other connector has; may be NULL */
     bool can_overwrite;
+    bool reaches_out;             /* to other hosts, which in a server only an administrator may */
     bool shows_changes, discards; /* as in PlanTable */
     Guarantee delivery;           /* the strongest that it can give */
 

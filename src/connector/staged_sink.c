@@ -202,7 +202,7 @@ static const char *typical_part(Arena *arena, const Stage *stage) {
 Sink *staged_sink_open(Arena *arena, const TableSpec *table, const StagedSpec *spec, Error *err) {
     const FormatType *format = spec->encoder->type;
     StagedSink *self = ARENA_NEW(arena, StagedSink);
-    self->sink = (Sink){&staged_sink, spec->single, .roll_at = TIME_NEVER};
+    self->sink = (Sink){&staged_sink, .file = spec->single, .roll_at = TIME_NEVER};
     self->spec = *spec;
     if (spec->single) self->spec.rolling.file_size = INT64_MAX;
     self->delivery = table->declared ? table->declared->delivery : EXACTLY_ONCE;

@@ -89,7 +89,10 @@ static bool await_watched(Intake *intake, Timestamp until, Error *err) {
     return true;
 }
 
-bool fetch_nothing(Intake *intake, Timestamp until, Error *err) { return await_watched(intake, until, err); }
+bool fetch_nothing(Intake *intake, Timestamp until, Error *err) {
+    BUF_EACH(int, waker, intake->wakers) watch(intake, *waker);
+    return await_watched(intake, until, err);
+}
 
 /* Goes on to another partition only if this one had nothing, has ended or was just glanced at. */
 static bool fetch_waiting(Intake *intake, Error *err) {
@@ -216,7 +219,7 @@ static bool await_dry(Intake *intake, Timestamp limit, bool *due, Error *err) {
     Reader *end = intake->readers + intake->reader_count;
     Timestamp until = intake->catching_up || furthest_behind(intake) ? TIME_BEGINNING : limit;
     for (Reader *reader = intake->readers; reader < end; reader++) watch_reader(intake, reader, &until);
-    if (!await_watched(intake, intake->watched.len ? until : TIME_BEGINNING, err)) return false;
+    if (!fetch_nothing(intake, intake->watched.len ? until : TIME_BEGINNING, err)) return false;
     /* Time that has moved with the clock gets a step of its own before the rows that end the silence. Or whether they
      * are late would depend on when a timer had last been due. */
     *due = intake->catching_up = !intake->catching_up && wakes_from_advancing(intake);

@@ -66,7 +66,8 @@ bool graph_open_sources(Graph *graph, Arena *arena, const Plan *plan, const JobC
     graph->reports.config = config;
     graph->reports.zone = plan->zone;
     graph->reports.stats = stats;
-    graph->intake = (Intake){.runtime = &graph->runtime, .reports = &graph->reports};
+    graph->intake =
+        (Intake){.runtime = &graph->runtime, .reports = &graph->reports, .wakers = &graph->outlets.descriptors};
     graph->outlets.store = config->store;
     graph->writers = (Writers){&graph->runtime, config, stats, &graph->outlets, &graph->intake};
     return intake_open(&graph->intake, plan, config, err) &&

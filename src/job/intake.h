@@ -32,6 +32,7 @@ typedef struct {
     const JobObserver *observer;
     JobControl *control; /* may be NULL */
     Buf watched;         /* of struct pollfd */
+    const Buf *wakers;   /* of int: descriptors that end a wait for input too */
     uint64_t steps;
     bool catching_up; /* this step leaves input that woke the job for the next */
     Arena *arenas;    /* for the step, one for each worker */

@@ -86,17 +86,22 @@ static bool follow_up(Job *job, bool stepped, Error *err) {
     return outlets_deliver(&graph->outlets, now_of(job), err);
 }
 
-bool job_is_done(const Job *job) { return job->graph.stats->finished_earlier || writers_are_done(&job->graph.writers); }
+bool job_has_ended(const Job *job) {
+    return job->graph.stats->finished_earlier || writers_are_done(&job->graph.writers);
+}
+
+bool job_is_done(const Job *job) { return job_has_ended(job) && !outlets_have_backlog(&job->graph.outlets); }
 
 static bool take_turn(Job *job, bool *stepped, Error *err) {
     Graph *graph = &job->graph;
     const JobObserver *observer = &graph->config->observer;
+    if (job_has_ended(job)) return fetch_nothing(&graph->intake, patience(job), err) && follow_up(job, false, err);
     if (!(job->interval ? fetch_for_batch(job, stepped, err)
                         : fetch_pieces(&graph->intake, patience(job), stepped, err)))
         return false;
     if ((*stepped && !take_step(job, err)) || !follow_up(job, *stepped, err)) return false;
     if (*stepped) observer->stepped(observer->context, graph->stats);
-    if (!graph->intake.failure.code || job_is_done(job)) return true;
+    if (!graph->intake.failure.code || job_has_ended(job)) return true;
     *err = graph->intake.failure;
     return false;
 }
@@ -144,7 +149,9 @@ static void size_up(Job *job) {
 static bool resume(Job *job, const Plan *plan, Error *err) {
     Graph *graph = &job->graph;
     size_up(job);
-    if (!(job->store ? recovery_resume(&job->keeper, graph, plan, err) : graph_build(graph, plan, err))) return false;
+    if (!(job->store ? recovery_resume(&job->keeper, graph, plan, err)
+                     : graph_build(graph, plan, err) && outlets_start_couriers(&graph->outlets, err)))
+        return false;
     intake_take_stock(&graph->intake, graph->stats);
     return true;
 }
@@ -176,7 +183,7 @@ bool job_wind_up(Job *job, Error *err) {
     if (graph->stats->finished_earlier) return true;
     /* Without a store, a job whose reader has gone has done all that it ever will. */
     bool ended = job->store ? writers_have_ended(&graph->writers) : writers_are_done(&graph->writers);
-    return ended ? finish(job, err) : stop(job, err);
+    return ended && !outlets_have_backlog(&graph->outlets) ? finish(job, err) : stop(job, err);
 }
 
 void job_close(Job *job) {

@@ -37,6 +37,8 @@ typedef struct {
     TableStats *tables; /* one for each that the job reads, and a nameless one for rows that operators made */
     size_t table_count;
     Error first_rejection;
+    uint64_t undelivered; /* of `written`, those that another system has refused in this run */
+    Error first_undelivered;
     uint64_t read_earlier; /* of `read`, by earlier runs; the other counts include theirs too */
     bool stopped;          /* before its input ended */
     bool finished_earlier; /* so this run had nothing to do, and has no counts */
@@ -102,8 +104,9 @@ typedef struct Job Job;
 
 Job *job_open(Arena *arena, const Plan *plan, const JobConfig *config, JobStats *stats, Error *err);
 bool job_turn(Job *job, bool *stepped, Error *err); /* at most one step. After a failure it can only be closed */
-bool job_is_done(const Job *job);
-bool job_snapshot(Job *job, Error *err); /* and waits for it */
-bool job_wind_up(Job *job, Error *err);  /* finishes it if it is done, and otherwise stops it */
+bool job_has_ended(const Job *job);                 /* it will take no more steps */
+bool job_is_done(const Job *job);                   /* and other systems have taken all of its output */
+bool job_snapshot(Job *job, Error *err);            /* and waits for it */
+bool job_wind_up(Job *job, Error *err);             /* finishes it if it is done, and otherwise stops it */
 void job_close(Job *job);
 Graph *job_graph(Job *job);

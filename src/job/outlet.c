@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "base/list.h"
+#include "job/courier.h"
+#include "job/remote_outlet.h"
 
 enum {
     RECORD_BYTES = 1 << 20,
@@ -45,6 +48,7 @@ Outlet *outlets_add(Outlets *outlets, Arena *arena, const JobConfig *config, siz
 }
 
 static bool hand_over(Outlet *outlet, Str encoded, Error *err) {
+    if (outlet->courier) return remote_write(outlet, encoded, err);
     outlet->observer.writing(outlet->observer.context);
     outlet->unflushed = true;
     outlet->unsaved_bytes += encoded.len;
@@ -54,6 +58,7 @@ static bool hand_over(Outlet *outlet, Str encoded, Error *err) {
 static bool store_gathered(Outlet *outlet, Error *err) {
     Str record = buf_str(&outlet->gathered);
     outlet->gathered.len = 0;
+    outlet->remote.end += record.len > 0;
     return !record.len || outlet->store->append(outlet->store, outlet->stream, record, err);
 }
 
@@ -64,6 +69,19 @@ bool outlet_write(Outlet *outlet, Str encoded, Error *err) {
     if (outlet->sink->in_store) return outlet->sink->type->write(outlet->sink, encoded, err);
     buf_put(&outlet->gathered, encoded);
     return outlet->gathered.len < RECORD_BYTES || store_gathered(outlet, err);
+}
+
+bool outlet_write_between_steps(Outlet *outlet, Str encoded, Error *err) {
+    return outlet_write(outlet, encoded, err) && store_gathered(outlet, err);
+}
+
+bool outlets_start_couriers(Outlets *outlets, Error *err) {
+    EACH_OUTLET(outlet, outlets) {
+        if (!outlet->sink->remote) continue;
+        if (!remote_start(outlet, err)) return false;
+        BUF_PUSH(&outlets->descriptors, int, courier_descriptor(outlet->courier));
+    }
+    return true;
 }
 
 void outlets_mute(Outlets *outlets, bool muted) { EACH_OUTLET(outlet, outlets) outlet->muted = muted; }
@@ -108,12 +126,22 @@ bool outlets_restore(Outlets *outlets, Timestamp now, Error *err) {
         outlet->sink->has_unsaved = outlet->cursor < bounds_of(outlet).end;
         if (outlet->sink->type->restore && !outlet->sink->type->restore(outlet->sink, saved, err)) return false;
     }
-    return save_places(outlets, now, err);
+    return save_places(outlets, now, err) && outlets_start_couriers(outlets, err);
 }
 
 bool outlets_await_sync(const Outlets *outlets) {
     EACH_OUTLET(outlet, outlets) {
-        if (outlet->store && outlet->cursor < bounds_of(outlet).end) return true;
+        if (!outlet->store) continue;
+        StreamBounds bounds = bounds_of(outlet);
+        bool is_held_up = outlet->courier && bounds.synced == bounds.end && !courier_has_room(outlet->courier);
+        if (outlet->cursor < bounds.end && !is_held_up) return true;
+    }
+    return false;
+}
+
+bool outlets_have_backlog(const Outlets *outlets) {
+    EACH_OUTLET(outlet, outlets) {
+        if (outlet->sink->remote && remote_has_backlog(outlet)) return true;
     }
     return false;
 }
@@ -182,9 +210,13 @@ static bool roll_and_publish(Outlets *outlets, Roll which, Timestamp now, Error 
     return true;
 }
 
+/* Couriers first, since they may add to the list of rejected rows. */
 static bool pass_on_all(Outlets *outlets, Error *err) {
     EACH_OUTLET(outlet, outlets) {
-        if (!pass_on(outlet, &outlets->scratch, err)) return false;
+        if (outlet->courier && !remote_tend(outlet, &outlets->scratch, err)) return false;
+    }
+    EACH_OUTLET(outlet, outlets) {
+        if (!outlet->sink->remote && !pass_on(outlet, &outlets->scratch, err)) return false;
     }
     return true;
 }
@@ -195,18 +227,25 @@ bool outlets_deliver(Outlets *outlets, Timestamp now, Error *err) {
 
 bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err) {
     if (outlets->store && !outlets->store->sync(outlets->store, true, err)) return false;
+    outlets->descriptors.len = 0;
+    EACH_OUTLET(outlet, outlets) {
+        if (outlet->courier && !remote_wind_up(outlet, how, &outlets->scratch, err)) return false;
+    }
     if (!pass_on_all(outlets, err) || !roll_and_publish(outlets, how, now, err)) return false;
     EACH_OUTLET(outlet, outlets) {
         outlet->observer.writing(outlet->observer.context);
-        if (how == ROLL_END && !outlet->sink->in_store && !outlet->sink->type->finish(outlet->sink, err)) return false;
+        if (how == ROLL_END && outlet->sink->type->finish && !outlet->sink->type->finish(outlet->sink, err))
+            return false;
     }
     return true;
 }
 
 void outlets_close(Outlets *outlets) {
     EACH_OUTLET(outlet, outlets) {
+        courier_stop(outlet->courier, false);
         outlet->sink->type->close(outlet->sink);
         buf_free(&outlet->gathered);
     }
+    buf_free(&outlets->descriptors);
     arena_free(&outlets->scratch);
 }

@@ -160,6 +160,26 @@ void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const
     write_record(reports, lane, place, op, rows, row, out);
 }
 
+/* It is no part of a step, so it is counted apart from the rows that a replay counts again. */
+bool reports_list_undelivered(Reports *reports, Str table, Str row, Str why, Error *err) {
+    JobStats *stats = reports->stats;
+    if (!stats->undelivered++)
+        error_set(&stats->first_undelivered, ERR_DATA, "table \"%s\": %.*s", excerpt(table).text, STR_ARG(why));
+    if (!reports->rejected) return true;
+    const RowList *list = reports->config->rejected;
+    Buf line = {0};
+    write_place(list, &(Provenance){0}, &line);
+    write_text(list->sink ? "source" : "table", table, &line);
+    buf_putc(&line, ',');
+    write_text("error", str_slice(why, 0, utf8_valid_prefix(why)), &line);
+    buf_putc(&line, ',');
+    write_text("record", str_slice(row, 0, MIN(row.len, LISTED_BYTES)), &line);
+    buf_puts(&line, "}\n");
+    bool ok = outlet_write_between_steps(reports->rejected, buf_str(&line), err);
+    buf_free(&line);
+    return ok;
+}
+
 /* A row that an operator made may stem from any table, so it is diverted only if they all say so. */
 static bool diverts(const Intake *intake, const Reader *reader) {
     if (reader) return reader->policy.on_error == ON_ERROR_DIVERT;

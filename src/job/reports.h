@@ -32,4 +32,6 @@ void reports_free(Reports *reports);
 
 /* Sets a row aside for the reason in lane->error. Where its record is not at hand, it is shown from `rows`. */
 void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const Op *op, const Batch *rows, size_t row);
+/* Between steps: lists a row that a sink in another system has refused for good. */
+bool reports_list_undelivered(Reports *reports, Str table, Str row, Str why, Error *err);
 bool error_locate(Error *err, const Provenance *place); /* names the file and line; returns false */

@@ -182,8 +182,11 @@ static Sink *open_table(const Writers *writers, const Plan *plan, Error *err) {
 static Outlet *open_outlet(const Writers *writers, const Plan *plan, Error *err) {
     Sink *sink = plan->sink ? open_table(writers, plan, err) : open_result(writers, plan, err);
     if (!sink) return NULL;
-    return outlets_add(writers->outlets, writers->runtime->arena, writers->config, next_stream(writers), sink,
-                       plan->sink ? plan->sink->delivery : AT_LEAST_ONCE);
+    Outlet *outlet = outlets_add(writers->outlets, writers->runtime->arena, writers->config, next_stream(writers), sink,
+                                 plan->sink ? plan->sink->delivery : AT_LEAST_ONCE);
+    outlet->reports = writers->intake->reports;
+    if (sink->remote) outlet->remote.table = plan->sink->name;
+    return outlet;
 }
 
 Op *writers_add(Writers *writers, const Plan *plan, Error *err) {

@@ -66,6 +66,9 @@ static bool admit_settings(Binding *binding, PlanTable *table, const PlanTable *
     if (connector && str_equal_nocase(connector->value, STR("print")) &&
         !needs_administrator(binding, "print on the server's output", connector->value_position, err))
         return false;
+    if (connector_reaches_out(settings) &&
+        !needs_administrator(binding, "reach other hosts", connector->value_position, err))
+        return false;
     Setting *path = (Setting *)settings_find(settings, "path");
     if (!path || is_over_topic(settings) || is_unchanged(base, path, "path")) return true;
     return (!base || needs_administrator(binding, "give a table another path", path->key_position, err)) &&

@@ -12,8 +12,8 @@ static bool is_at_boundary(Runner *runner) {
     const Graph *graph = job_graph(runner->job);
     const Intake *intake = &graph->intake;
     for (const Reader *reader = intake->readers; reader < intake->readers + intake->reader_count; reader++)
-        if (!reader_is_live(reader) && reader->waiting_count && !job_is_done(runner->job)) return false;
-    return !graph->runtime.more_follows || job_is_done(runner->job);
+        if (!reader_is_live(reader) && reader->waiting_count && !job_has_ended(runner->job)) return false;
+    return !graph->runtime.more_follows || job_has_ended(runner->job);
 }
 
 static void restage_change(Runner *runner, const LogRecord *record, Arena *scratch, Buf *entries) {

@@ -26,13 +26,26 @@ static void add_partitions(Summary *summary, const Reader *reader, const Taps *t
     }
 }
 
+static void add_sinks(Summary *summary, const Outlets *outlets) {
+    for (size_t i = 0; i < outlets->count; i++) {
+        const Outlet *outlet = outlets->items[i];
+        const RemoteState *state = &outlet->remote;
+        if (outlet->sink->remote)
+            BUF_PUSH(&summary->sinks, SinkSummary,
+                     {excerpt(state->table), state->end - state->delivered, state->diverted, state->trouble,
+                      state->troubled_since});
+    }
+}
+
 void summary_update(Summary *summary, Job *job, const Taps *taps) {
     const Graph *graph = job_graph(job);
     const JobStats *stats = graph->stats;
     buf_free(&summary->titles);
+    buf_free(&summary->sinks);
     *summary = (Summary){clock_elapsed(), stats->read, stats->late,        stats->rejected,
                          stats->written,  TIME_END,    summary->operators, summary->partitions};
     summary->operators.len = summary->partitions.len = 0;
+    add_sinks(summary, &graph->outlets);
     for (size_t i = 0; i < graph->op_count; i++)
         BUF_PUSH(&summary->operators, OperatorSummary, summarize(graph, graph->ops[i]));
     for (size_t i = 0; i < graph->intake.reader_count; i++) {
@@ -47,6 +60,7 @@ void summary_free(Summary *summary) {
     buf_free(&summary->operators);
     buf_free(&summary->partitions);
     buf_free(&summary->titles);
+    buf_free(&summary->sinks);
 }
 
 Excerpt summary_title(const Summary *summary, const OperatorSummary *op) {

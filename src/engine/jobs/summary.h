@@ -24,6 +24,15 @@ typedef struct {
     bool idle, ended, may_idle;
 } PartitionSummary;
 
+/* Of one in another system. */
+typedef struct {
+    Excerpt table;
+    int64_t backlog; /* records of its job's output, each of one step or of up to about 1 MB */
+    uint64_t diverted;
+    Error trouble;
+    Timestamp troubled_since;
+} SinkSummary;
+
 typedef struct {
     int64_t made_at; /* by clock_elapsed */
     uint64_t read, late, rejected, written;
@@ -31,6 +40,7 @@ typedef struct {
     Buf operators, partitions;
     bool on_clock; /* its time moves on with the clock */
     Buf titles;
+    Buf sinks; /* SinkSummary */
 } Summary;
 
 void summary_update(Summary *summary, Job *job, const Taps *taps);

@@ -200,6 +200,10 @@ static const struct {
      "connection_id BIGINT, protocol STRING, name STRING, user_name STRING, address STRING, "
      "connected_at TIMESTAMP_LTZ(3), published BIGINT, delivered BIGINT",
      "The MQTT, AMQP and JMS clients that are connected", list_clients},
+    {"weir.connectors",
+     "job STRING, name STRING, state STRING, error STRING, since TIMESTAMP_LTZ(3), backlog BIGINT, rows_diverted "
+     "BIGINT",
+     "The tables in other systems that jobs write, and how that is going", list_connectors, true},
 };
 
 Str system_table_name(size_t index) { return index < COUNT_OF(tables) ? str_of(tables[index].name) : (Str){0}; }

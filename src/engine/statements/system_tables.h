@@ -22,6 +22,7 @@ typedef struct {
 /* job_tables.c. These need the hub's lock. */
 void list_topics(Viewer viewer, Lister *out);
 void list_jobs(Viewer viewer, Lister *out);
+void list_connectors(Viewer viewer, Lister *out);
 void list_operators(Viewer viewer, Lister *out);
 void list_watermarks(Viewer viewer, Lister *out);
 void list_time_spans(Viewer viewer, Lister *out);
