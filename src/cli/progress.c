@@ -116,9 +116,8 @@ static void summarise(void *context, const JobStats *stats, bool succeeded) {
     }
     int64_t took = clock_elapsed() - progress->started;
     fprintf(stderr, "%s %s read, %s late, %s rejected, %s written in %.3f s (%s)\n", grouped(stats->read).text,
-            plural(stats->read, "row", "rows"), grouped(stats->late).text,
-            grouped(stats->rejected + stats->undelivered).text, grouped(stats->written).text, (double)took / 1e6,
-            rate(stats->read - stats->read_earlier, took).text);
+            plural(stats->read, "row", "rows"), grouped(stats->late).text, grouped(stats_rejected(stats)).text,
+            grouped(stats_written(stats)).text, (double)took / 1e6, rate(stats->read - stats->read_earlier, took).text);
     if (stats->read_earlier)
         fprintf(stderr, "The counts include earlier runs, which read %s %s.\n", grouped(stats->read_earlier).text,
                 plural(stats->read_earlier, "row", "rows"));
@@ -132,11 +131,9 @@ static void summarise(void *context, const JobStats *stats, bool succeeded) {
     }
     if (stats->late && !progress->config->job.late->path) fputs("--late FILE lists the late rows.\n", stderr);
     if (stats->rejected) fprintf(stderr, "The first rejected row: %s\n", stats->first_rejection.message);
-    if (stats->undelivered)
-        fprintf(stderr, "%s written %s refused, and counted as rejected. The first: %s\n",
-                grouped(stats->undelivered).text, plural(stats->undelivered, "row was", "rows were"),
-                stats->first_undelivered.message);
-    if ((stats->rejected || stats->undelivered) && !progress->config->job.rejected->path)
+    if (stats->first_undelivered.code)
+        fprintf(stderr, "The first row that a sink refused: %s\n", stats->first_undelivered.message);
+    if (stats_rejected(stats) && !progress->config->job.rejected->path)
         fputs("--rejected FILE lists the rejected rows.\n", stderr);
 }
 

@@ -14,8 +14,15 @@ struct Trip {
     int cancel; /* readable once the job is stopping. A function must then fail soon, in any way */
     /* For a sink that tries again by itself. The trouble is shown until it is called with NULL. */
     void (*report)(Trip *trip, const Error *trouble);
-    /* Lists a row among the rejected. That takes effect if the delivery succeeds. */
+    /* Lists a row among the rejected. That takes effect if the delivery succeeds, or at the next `settle`. A
+     * crash after a target has stored its position loses the entry, so such a sink should fail rather than divert. */
     void (*divert)(Trip *trip, Str row, const char *why);
+
+    /* For a sink that has many rows under way, so that a slow one need not hold up the next delivery's. */
+    int more;                              /* readable when `next` is worth calling after it has given none */
+    bool (*next)(Trip *trip, Str *record); /* adds the following record to this delivery, if there is one yet */
+    /* The records before `position` are done with, whatever becomes of the others, and their bytes are gone. */
+    void (*settle)(Trip *trip, int64_t position);
 };
 
 /* As poll, for one descriptor or -1, and for at most so many microseconds. ERR_CANCELLED if the job is stopping. */

@@ -101,6 +101,7 @@ static void store_trim(JobStore *store, size_t stream, int64_t start) {
 }
 
 static void store_abort(JobStore *store) {
+    if (writer_of(store)->abort) writer_of(store)->abort(writer_of(store));
     LogWriter *writer = enter(store);
     if (writer->write) log_abort(writer->write);
     writer->write = NULL;

@@ -14,6 +14,7 @@ typedef struct LogWriter {
     /* In a server, whose lock the store then takes. `commit` stands in for log_commit, and is called without it. */
     Hub *hub;
     uint64_t (*commit)(struct LogWriter *writer, LogWrite *write, Error *err);
+    void (*abort)(struct LogWriter *writer); /* drops what `commit` would have added; may be NULL */
 } LogWriter;
 
 LogWrite *log_writer_write(LogWriter *writer); /* begins one if need be */

@@ -9,29 +9,33 @@
 #include "base/list.h"
 #include "base/thread.h"
 
-enum { FULL_BYTES = 4 << 20 };
+enum {
+    LOAD_BYTES = 4 << 20,
+    FULL_BYTES = 2 * LOAD_BYTES, /* so the next load gathers while one is under way */
+    FORGET_SECONDS = 5,
+    RECORD_COST = 256, /* counted beside its bytes, which bounds how many are held */
+};
 
 struct Courier {
     Trip trip;
     Sink *sink;
     pthread_t thread;
+    bool has_thread;
     int news_signal;
 
     /* The thread's. */
-    Buf load;      /* record:sized..., from `first` on */
-    int64_t first; /* the position of the first of those */
-    int64_t had;   /* by the target, at the last connect */
-    Buf diverted;  /* by the delivery that is under way */
+    int64_t had;    /* by the target, at the last connect */
+    int64_t handed; /* the position after the last record that the sink was given */
+    Buf diverted;   /* since the last that was settled */
     bool is_connected;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    Buf waiting; /* like `load`, and after it */
+    Buf held; /* Str, each a copy: the records from news.delivered on */
+    size_t held_bytes;
     int64_t end; /* of the records that exist */
-    int64_t given;
     CourierNews news;
     Buf unlisted; /* diverted, and not yet taken */
-    bool has_delivered, is_stopping, forgets;
+    bool is_stopping, forgets;
 };
 
 static void lock(Courier *self) { pthread_mutex_lock(&self->lock); }
@@ -41,6 +45,9 @@ static void unlock_with_news(Courier *self) {
     unlock(self);
     eventfd_write(self->news_signal, 1);
 }
+
+/* With the lock. */
+static int64_t held_end(const Courier *self) { return self->news.delivered + (int64_t)BUF_COUNT(&self->held, Str); }
 
 static void report(Trip *trip, const Error *trouble) {
     Courier *self = (Courier *)trip;
@@ -58,61 +65,90 @@ static void divert(Trip *trip, Str row, const char *why) {
     put_sized(&((Courier *)trip)->diverted, str_of(why));
 }
 
-/* False once it is to stop. */
-static bool take_load(Courier *self) {
-    lock(self);
-    while (!self->is_stopping && !self->load.len && !self->waiting.len) pthread_cond_wait(&self->changed, &self->lock);
-    bool goes_on = !self->is_stopping, makes_room = !self->load.len && self->waiting.len >= FULL_BYTES;
-    if (!self->load.len) {
-        self->load = self->waiting;
-        self->waiting = (Buf){0};
+/* With the lock. */
+static void drop_held(Courier *self, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        Str record = BUF_ITEMS(&self->held, Str)[i];
+        self->held_bytes -= record.len + RECORD_COST;
+        free((void *)record.data);
     }
-    (makes_room ? unlock_with_news : unlock)(self);
-    return goes_on;
+    buf_cut(&self->held, 0, count * sizeof(Str));
+}
+
+/* It goes no further than what is held, since a target may have records that the job has yet to give. */
+static void settle(Trip *trip, int64_t position) {
+    Courier *self = (Courier *)trip;
+    lock(self);
+    position = MIN(position, held_end(self));
+    if (position <= self->news.delivered) {
+        unlock(self);
+        return;
+    }
+    drop_held(self, (size_t)(position - self->news.delivered));
+    self->news.delivered = position;
+    buf_put(&self->unlisted, buf_str(&self->diverted));
+    unlock_with_news(self);
+    buf_free(&self->diverted);
+}
+
+/* With the lock. */
+static bool hand_next(Courier *self, Str *record) {
+    if (self->handed == held_end(self)) return false;
+    *record = BUF_ITEMS(&self->held, Str)[self->handed++ - self->news.delivered];
+    return true;
+}
+
+static bool next(Trip *trip, Str *record) {
+    Courier *self = (Courier *)trip;
+    eventfd_read(trip->more, &(eventfd_t){0});
+    lock(self);
+    bool has_one = hand_next(self, record);
+    unlock(self);
+    return has_one;
 }
 
 static bool connect_sink(Courier *self, Error *err) {
     self->had = POSITION_UNKNOWN;
     if (!self->sink->remote->connect(self->sink, &self->trip, &self->had, err)) return false;
+    if (self->had < self->handed) self->diverted.len = 0; /* else the delivery that seemed to fail took effect */
     lock(self);
-    bool fits = self->had == POSITION_UNKNOWN || (self->had >= self->first && self->had <= self->end);
+    bool has_less = self->had != POSITION_UNKNOWN && self->had<self->news.delivered, has_more = self->had> self->end;
     unlock(self);
-    if (fits) return self->is_connected = true;
+    if (!has_less && !has_more) return self->is_connected = true;
     error_set(err, ERR_CHANGED, "the target has %s of this job's output than the job has sent it",
-              self->had < self->first ? "less" : "more");
+              has_less ? "less" : "more");
     return error_hint(err,
                       "One of the two has gone back to an earlier copy. Restore both to one moment, or begin again "
                       "with a new job.");
 }
 
-static bool deliver_load(Courier *self, Error *err) {
-    Buf records = {0};
-    int64_t end = self->first;
-    for (ByteReader in = {buf_str(&self->load)}; in.rest.len; end++) {
-        Str record = read_sized(&in);
-        if (end >= self->had) BUF_PUSH(&records, Str, record);
-    }
-    size_t count = BUF_COUNT(&records, Str);
-    self->diverted.len = 0;
-    bool ok = !count || self->sink->remote->deliver(self->sink, &self->trip, BUF_ITEMS(&records, Str), count,
-                                                    end - (int64_t)count, err);
-    buf_free(&records);
-    if (!ok) return false;
-    buf_free(&self->load);
+/* Of Str. It is empty if there is nothing to deliver for now. */
+static bool take_load(Courier *self, Buf *load, Error *err) {
+    eventfd_read(self->trip.more, &(eventfd_t){0});
+    settle(&self->trip, self->had);
     lock(self);
-    self->news.delivered = self->first = end;
-    self->news.trouble.code = ERR_NONE;
-    self->has_delivered = true;
-    buf_put(&self->unlisted, buf_str(&self->diverted));
-    unlock_with_news(self);
-    return true;
+    bool is_stopping = self->is_stopping;
+    self->handed = self->news.delivered;
+    Str record;
+    if (!is_stopping && self->handed >= self->had)
+        for (size_t bytes = 0; bytes < LOAD_BYTES && hand_next(self, &record); bytes += record.len)
+            BUF_PUSH(load, Str, record);
+    unlock(self);
+    return !is_stopping || error_set(err, ERR_CANCELLED, "the job is stopping");
 }
 
 /* It connects before there is anything to send, so that a wrong address or password shows at once. */
 static bool carry_on(Courier *self, Error *err) {
-    if (!self->is_connected && !connect_sink(self, err)) return false;
-    if (!self->load.len) report(&self->trip, NULL);
-    return take_load(self) ? deliver_load(self, err) : error_set(err, ERR_CANCELLED, "the job is stopping");
+    Buf load = {0};
+    if ((!self->is_connected && !connect_sink(self, err)) || !take_load(self, &load, err)) return false;
+    size_t count = BUF_COUNT(&load, Str);
+    bool ok = !count || self->sink->remote->deliver(self->sink, &self->trip, BUF_ITEMS(&load, Str), count,
+                                                    self->handed - (int64_t)count, err);
+    buf_free(&load);
+    if (!ok) return false;
+    report(&self->trip, NULL);
+    settle(&self->trip, self->handed);
+    return count || trip_wait(&self->trip, &(struct pollfd){self->trip.more, POLLIN}, TIME_NEVER, err);
 }
 
 static void run(void *context) {
@@ -133,69 +169,80 @@ static void run(void *context) {
     if (forgets) self->sink->remote->forget(self->sink, &self->trip);
 }
 
-static void free_courier(Courier *self) {
-    close(self->trip.cancel);
-    close(self->news_signal);
-    Buf *lists[] = {&self->load, &self->diverted, &self->waiting, &self->unlisted};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) buf_free(lists[i]);
-    free(self);
-}
-
 static int signal_new(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
 
 Courier *courier_start(Sink *sink, int64_t start, int64_t end, Error *err) {
     Courier *self = mem_alloc(sizeof *self);
-    *self = (Courier){{signal_new(), report, divert},
+    *self = (Courier){{signal_new(), report, divert, signal_new(), next, settle},
                       sink,
                       .news_signal = signal_new(),
-                      .first = start,
+                      .handed = start,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .changed = PTHREAD_COND_INITIALIZER,
                       .end = end,
-                      .given = start,
                       .news = {start}};
-    if (self->trip.cancel >= 0 && self->news_signal >= 0 && thread_start(&self->thread, 0, run, self)) return self;
+    self->has_thread = self->trip.cancel >= 0 && self->trip.more >= 0 && self->news_signal >= 0 &&
+                       thread_start(&self->thread, 0, run, self);
+    if (self->has_thread) return self;
     error_system(err, "cannot start a thread for a sink");
-    free_courier(self);
+    courier_free(self);
     return NULL;
 }
 
 void courier_stop(Courier *courier, bool forgets) {
-    if (!courier) return;
+    if (!courier->has_thread) return;
     lock(courier);
     courier->is_stopping = true;
-    courier->forgets = forgets && courier->has_delivered;
-    bool cancels = !courier->forgets;
-    pthread_cond_signal(&courier->changed);
+    courier->forgets = forgets && courier->news.delivered > 0 && courier->sink->remote->forget;
+    int signal = courier->forgets ? courier->trip.more : courier->trip.cancel;
     unlock(courier);
-    if (cancels) eventfd_write(courier->trip.cancel, 1);
-    pthread_join(courier->thread, NULL);
-    free_courier(courier);
+    eventfd_write(signal, 1);
+    /* A target that does not answer may keep its position. */
+    struct timespec patience = {clock_now() / MICROS_PER_SECOND + FORGET_SECONDS};
+    if (pthread_timedjoin_np(courier->thread, NULL, &patience) != 0) {
+        eventfd_write(courier->trip.cancel, 1);
+        pthread_join(courier->thread, NULL);
+    }
+    courier->has_thread = false;
+}
+
+void courier_free(Courier *courier) {
+    if (!courier) return;
+    courier_stop(courier, false);
+    close(courier->trip.cancel);
+    close(courier->trip.more);
+    close(courier->news_signal);
+    drop_held(courier, BUF_COUNT(&courier->held, Str));
+    buf_free(&courier->held);
+    buf_free(&courier->diverted);
+    buf_free(&courier->unlisted);
+    free(courier);
 }
 
 bool courier_has_room(Courier *courier) {
     lock(courier);
-    bool has_room = courier->waiting.len < FULL_BYTES;
+    bool has_room = courier->held_bytes < FULL_BYTES;
     unlock(courier);
     return has_room;
 }
 
 void courier_give(Courier *courier, Str record) {
+    Str copy = {memcpy(mem_alloc(record.len), record.data, record.len), record.len};
     lock(courier);
-    put_sized(&courier->waiting, record);
-    courier->given++;
-    courier->end = MAX(courier->end, courier->given);
-    pthread_cond_signal(&courier->changed);
+    BUF_PUSH(&courier->held, Str, copy);
+    courier->held_bytes += record.len + RECORD_COST;
+    courier->end = MAX(courier->end, held_end(courier));
     unlock(courier);
+    eventfd_write(courier->trip.more, 1);
 }
 
 int courier_descriptor(const Courier *courier) { return courier->news_signal; }
 
-void courier_take_news(Courier *courier, CourierNews *news, Buf *diverted) {
+Buf courier_take_news(Courier *courier, CourierNews *news) {
     eventfd_read(courier->news_signal, &(eventfd_t){0});
     lock(courier);
     *news = courier->news;
-    if (diverted) buf_put(diverted, buf_str(&courier->unlisted));
-    if (diverted) buf_free(&courier->unlisted);
+    Buf diverted = courier->unlisted;
+    courier->unlisted = (Buf){0};
     unlock(courier);
+    return diverted;
 }

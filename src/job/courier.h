@@ -9,8 +9,9 @@ typedef struct Courier Courier;
 /* Records are numbered from `start`. The store has those before `end`, so a target that claims more is not this job's.
  */
 Courier *courier_start(Sink *sink, int64_t start, int64_t end, Error *err);
-/* Cuts short what it is doing. With `forgets` it has delivered all, for good. */
+/* Cuts short what it is doing. With `forgets` it has delivered all, for good. Its last news can still be taken. */
 void courier_stop(Courier *courier, bool forgets);
+void courier_free(Courier *courier); /* stops it if need be */
 
 bool courier_has_room(Courier *courier);
 void courier_give(Courier *courier, Str record); /* copied */
@@ -23,6 +24,6 @@ typedef struct {
     Error failure; /* if it has a code, it has given up */
 } CourierNews;
 
-/* Unless `diverted` is NULL, it gets the rows before `delivered` that were diverted, and that no earlier call got. Each
- * is  row:sized  why:sized. */
-void courier_take_news(Courier *courier, CourierNews *news, Buf *diverted);
+/* Gives the rows before `delivered` that were diverted, and that no earlier call gave. Each is  row:sized  why:sized.
+ */
+Buf courier_take_news(Courier *courier, CourierNews *news);

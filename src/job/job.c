@@ -127,10 +127,15 @@ static bool stop(Job *job, Error *err) {
 /* What earlier steps committed is as good as it was, so it is still shown. */
 static void fail(Job *job, const Error *cause) {
     Error ignored;
-    if (!job->store) return;
-    job->store->abort(job->store);
-    if (cause->code < ERR_IO && job->store->sync(job->store, true, &ignored))
-        outlets_deliver(&job->graph.outlets, now_of(job), &ignored);
+    JobStore *store = job->store;
+    Outlets *outlets = &job->graph.outlets;
+    if (store) {
+        store->abort(store);
+        outlets_abort_step(outlets);
+        if (cause->code >= ERR_IO || !store->sync(store, true, &ignored)) return;
+    }
+    if (!outlets_wind_up_couriers(outlets, ROLL_STOP, &ignored) && store) store->abort(store);
+    if (store) outlets_deliver(outlets, now_of(job), &ignored);
 }
 
 static void size_up(Job *job) {

@@ -37,12 +37,18 @@ typedef struct {
     TableStats *tables; /* one for each that the job reads, and a nameless one for rows that operators made */
     size_t table_count;
     Error first_rejection;
-    uint64_t undelivered; /* of `written`, those that another system has refused in this run */
-    Error first_undelivered;
-    uint64_t read_earlier; /* of `read`, by earlier runs; the other counts include theirs too */
-    bool stopped;          /* before its input ended */
-    bool finished_earlier; /* so this run had nothing to do, and has no counts */
+    uint64_t undelivered;    /* of `written`, those that another system has refused */
+    Error first_undelivered; /* in this run */
+    uint64_t read_earlier;   /* of `read`, by earlier runs; the other counts include theirs too */
+    bool stopped;            /* before its input ended */
+    bool finished_earlier;   /* so this run had nothing to do, and has no counts */
 } JobStats;
+
+/* As users are shown them: a row that another system has refused is rejected, and not written. */
+static inline uint64_t stats_rejected(const JobStats *stats) { return stats->rejected + stats->undelivered; }
+static inline uint64_t stats_written(const JobStats *stats) {
+    return stats->written - MIN(stats->undelivered, stats->written);
+}
 
 typedef struct {
     void *context;

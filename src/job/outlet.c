@@ -48,7 +48,7 @@ Outlet *outlets_add(Outlets *outlets, Arena *arena, const JobConfig *config, siz
 }
 
 static bool hand_over(Outlet *outlet, Str encoded, Error *err) {
-    if (outlet->courier) return remote_write(outlet, encoded, err);
+    if (outlet->sink->remote) return remote_write(outlet, encoded, err);
     outlet->observer.writing(outlet->observer.context);
     outlet->unflushed = true;
     outlet->unsaved_bytes += encoded.len;
@@ -96,6 +96,8 @@ bool outlets_end_step(Outlets *outlets, uint32_t *checksum, Error *err) {
     }
     return true;
 }
+
+void outlets_abort_step(Outlets *outlets) { EACH_OUTLET(outlet, outlets) outlet->gathered.len = 0; }
 
 static bool is_saved_with_state(const Outlet *outlet) {
     return outlet->sink->type->save && outlet->guarantee != AT_MOST_ONCE;
@@ -225,12 +227,18 @@ bool outlets_deliver(Outlets *outlets, Timestamp now, Error *err) {
     return pass_on_all(outlets, err) && (!outlets->rolls || roll_and_publish(outlets, ROLL_DUE, now, err));
 }
 
-bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err) {
-    if (outlets->store && !outlets->store->sync(outlets->store, true, err)) return false;
+bool outlets_wind_up_couriers(Outlets *outlets, Roll how, Error *err) {
+    bool ok = true;
     outlets->descriptors.len = 0;
     EACH_OUTLET(outlet, outlets) {
-        if (outlet->courier && !remote_wind_up(outlet, how, &outlets->scratch, err)) return false;
+        if (outlet->courier) ok &= remote_wind_up(outlet, how, &outlets->scratch, ok ? err : &(Error){0});
     }
+    return ok;
+}
+
+bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err) {
+    if (outlets->store && !outlets->store->sync(outlets->store, true, err)) return false;
+    if (!outlets_wind_up_couriers(outlets, how, err)) return false;
     if (!pass_on_all(outlets, err) || !roll_and_publish(outlets, how, now, err)) return false;
     EACH_OUTLET(outlet, outlets) {
         outlet->observer.writing(outlet->observer.context);
@@ -242,7 +250,7 @@ bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err) {
 
 void outlets_close(Outlets *outlets) {
     EACH_OUTLET(outlet, outlets) {
-        courier_stop(outlet->courier, false);
+        remote_close(outlet);
         outlet->sink->type->close(outlet->sink);
         buf_free(&outlet->gathered);
     }

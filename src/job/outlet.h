@@ -12,7 +12,7 @@ typedef struct {
     Str table;
     int64_t delivered; /* the position before which it has all */
     int64_t end;       /* of the output, when that was last looked at */
-    uint64_t diverted; /* rows, in this run */
+    uint64_t diverted; /* rows, in all runs */
     Error trouble;     /* if it has a code, why it is being tried again */
     Timestamp troubled_since;
 } RemoteState;
@@ -54,11 +54,12 @@ bool outlet_write(Outlet *outlet, Str encoded, Error *err);
 bool outlet_write_between_steps(Outlet *outlet, Str encoded, Error *err); /* the store's next commit has it */
 bool outlets_start_couriers(Outlets *outlets, Error *err);                /* with a store, outlets_restore does that */
 
-/* These three need a store. */
+/* These four need a store. */
 bool outlets_restore(Outlets *outlets, Timestamp now, Error *err);
 void outlets_mute(Outlets *outlets, bool muted);
 /* Hands the rest of the step's output to the store, and gives a checksum of all that its sinks got. */
 bool outlets_end_step(Outlets *outlets, uint32_t *checksum, Error *err);
+void outlets_abort_step(Outlets *outlets);
 
 bool outlets_await_sync(const Outlets *outlets);    /* some output is committed, but cannot be shown yet */
 Timestamp outlets_due(const Outlets *outlets);      /* when there is something to publish, even without more rows */
@@ -67,4 +68,5 @@ bool outlets_have_backlog(const Outlets *outlets);  /* another system has yet to
 bool outlets_deliver(Outlets *outlets, Timestamp now, Error *err);
 /* Delivers and publishes all, for ROLL_STOP or ROLL_END. No sink publishes until all have written their rows out. */
 bool outlets_wind_up(Outlets *outlets, Roll how, Timestamp now, Error *err);
+bool outlets_wind_up_couriers(Outlets *outlets, Roll how, Error *err); /* the first part of that */
 void outlets_close(Outlets *outlets);

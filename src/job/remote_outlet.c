@@ -1,21 +1,41 @@
 /* remote_outlet.c: the start of the stream follows what has been delivered, in one commit with the rows that were
- * diverted from that. */
+ * diverted from that, and with their number.
+ *
+ *     diverted/STREAM   count:varint */
 #include "job/remote_outlet.h"
 
 #include "base/bytes.h"
 #include "job/courier.h"
 #include "job/reports.h"
 
-enum { GRACE_MICROS = 2 * MICROS_PER_SECOND, LOOK_MICROS = 100 * MICROS_PER_MILLI };
+enum { GRACE_MICROS = MICROS_PER_SECOND };
 
 static int64_t end_of(const Outlet *outlet) {
     return outlet->store ? outlet->store->bounds(outlet->store, outlet->stream).end : outlet->cursor;
 }
 
+typedef struct {
+    char text[32];
+} CountName;
+
+static Str count_name(const Outlet *outlet, CountName *room) {
+    (void)snprintf(room->text, sizeof room->text, "diverted/%zu", outlet->stream);
+    return str_of(room->text);
+}
+
 bool remote_start(Outlet *outlet, Error *err) {
-    outlet->remote.delivered = outlet->cursor;
-    outlet->remote.end = end_of(outlet);
-    return (outlet->courier = courier_start(outlet->sink, outlet->cursor, end_of(outlet), err));
+    RemoteState *state = &outlet->remote;
+    JobStore *store = outlet->store;
+    state->delivered = outlet->cursor;
+    state->end = end_of(outlet);
+    if (store) state->diverted = read_varint(&(ByteReader){store->get(store, count_name(outlet, &(CountName){{0}}))});
+    outlet->reports->stats->undelivered += state->diverted;
+    return (outlet->courier = courier_start(outlet->sink, state->delivered, state->end, err));
+}
+
+void remote_close(Outlet *outlet) {
+    courier_free(outlet->courier);
+    outlet->courier = NULL;
 }
 
 bool remote_has_backlog(const Outlet *outlet) { return outlet->remote.delivered < outlet->remote.end; }
@@ -36,69 +56,65 @@ static void follow_trouble(Outlet *outlet, const CourierNews *news) {
     state->troubled_since = news->troubled_since;
 }
 
+/* A statement of a server has no list, and its client must not take a refused row for a written one. */
 static bool list_diverted(Outlet *outlet, Str diverted, Error *err) {
-    for (ByteReader in = {diverted}; in.rest.len;) {
+    Str table = outlet->remote.table;
+    for (ByteReader in = {diverted}; in.rest.len; outlet->remote.diverted++) {
         Str row = read_sized(&in), why = read_sized(&in);
-        if (!reports_list_undelivered(outlet->reports, outlet->remote.table, row, why, err)) return false;
-        outlet->remote.diverted++;
+        if (outlet->reports->config->strict)
+            return error_set(err, ERR_DATA, "table \"%s\": %.*s", excerpt(table).text, STR_ARG(why));
+        if (!reports_list_undelivered(outlet->reports, table, row, why, err)) return false;
     }
     return true;
 }
 
-static bool refuse_failed(const Outlet *outlet, const CourierNews *news, Error *err) {
-    *err = news->failure;
-    return error_prefix(err, "table \"%s\": ", excerpt(outlet->remote.table).text);
+static bool save_place(Outlet *outlet, bool has_diverted, Error *err) {
+    JobStore *store = outlet->store;
+    if (has_diverted) {
+        Buf count = {0};
+        put_varint(&count, outlet->remote.diverted);
+        store->put(store, count_name(outlet, &(CountName){{0}}), buf_str(&count));
+        buf_free(&count);
+    }
+    store->trim(store, outlet->stream, outlet->remote.delivered);
+    return store->commit(store, err);
 }
 
+/* After a failure the courier goes, so that the place never moves past a row that was not listed. */
 static bool take_news(Outlet *outlet, Error *err) {
-    JobStore *store = outlet->store;
     CourierNews news;
-    Buf diverted = {0};
-    courier_take_news(outlet->courier, &news, &diverted);
+    Buf diverted = courier_take_news(outlet->courier, &news);
     follow_trouble(outlet, &news);
     bool has_moved = news.delivered > outlet->remote.delivered;
-    bool ok = list_diverted(outlet, buf_str(&diverted), err);
-    buf_free(&diverted);
     outlet->remote.delivered = news.delivered;
     outlet->remote.end = end_of(outlet);
-    if (ok && store && has_moved) {
-        store->trim(store, outlet->stream, news.delivered);
-        ok = store->commit(store, err);
+    bool ok = list_diverted(outlet, buf_str(&diverted), err) &&
+              (!outlet->store || !has_moved || save_place(outlet, diverted.len, err));
+    buf_free(&diverted);
+    if (ok && news.failure.code) {
+        *err = news.failure;
+        ok = error_prefix(err, "table \"%s\": ", excerpt(outlet->remote.table).text);
     }
-    return ok && (!news.failure.code || refuse_failed(outlet, &news, err));
+    if (!ok) remote_close(outlet);
+    return ok;
 }
 
-static bool await_news(const Outlet *outlet, Error *err) {
-    struct pollfd news = {courier_descriptor(outlet->courier), POLLIN};
-    return clock_system()->wait(clock_system(), &news, 1, clock_now() + LOOK_MICROS, err);
+static const JobControl *control_of(const Outlet *outlet) {
+    static const JobControl none = {.stop_signal = -1};
+    return outlet->reports->config->control ? outlet->reports->config->control : &none;
+}
+
+/* `heeds_stop` is whether the caller has yet to see that the job is stopping. */
+static bool await_news(const Outlet *outlet, bool heeds_stop, Timestamp until, Error *err) {
+    struct pollfd watched[] = {{courier_descriptor(outlet->courier), POLLIN},
+                               {heeds_stop ? control_of(outlet)->stop_signal : -1, POLLIN}};
+    return clock_system()->wait(clock_system(), watched, COUNT_OF(watched), until, err);
 }
 
 static bool refuse_to_lose(const Outlet *outlet, Error *err) {
     error_set(err, ERR_IO, "the job was stopped with rows that table \"%s\" has not taken: %s",
               excerpt(outlet->remote.table).text, outlet->remote.trouble.message);
     return error_hint(err, "With --state they would wait for the next run.");
-}
-
-static bool is_cut_short(const Outlet *outlet, Error *err) {
-    const JobControl *control = outlet->reports->config->control;
-    if (control && control->cancelled) return !error_set(err, ERR_CANCELLED, "the job was cancelled");
-    return !outlet->store && control && control->stopping && outlet->remote.trouble.code &&
-           !refuse_to_lose(outlet, err);
-}
-
-/* It may be called from any lane, so it leaves the diverted rows for the end of the step. */
-bool remote_write(Outlet *outlet, Str record, Error *err) {
-    while (!courier_has_room(outlet->courier)) {
-        CourierNews news;
-        if (!await_news(outlet, err)) return false;
-        courier_take_news(outlet->courier, &news, NULL);
-        follow_trouble(outlet, &news);
-        if (news.failure.code) return refuse_failed(outlet, &news, err);
-        if (is_cut_short(outlet, err)) return false;
-    }
-    courier_give(outlet->courier, record);
-    outlet->remote.end = ++outlet->cursor;
-    return true;
 }
 
 static bool give_synced(Outlet *outlet, Arena *scratch, Error *err) {
@@ -113,19 +129,45 @@ static bool give_synced(Outlet *outlet, Arena *scratch, Error *err) {
 }
 
 bool remote_tend(Outlet *outlet, Arena *scratch, Error *err) {
+    if (control_of(outlet)->cancelled) return error_set(err, ERR_CANCELLED, "the job was cancelled");
     return take_news(outlet, err) && (!outlet->store || give_synced(outlet, scratch, err));
+}
+
+/* A lane that calls this has the turn, so nothing else is writing to the list of rejected rows. */
+bool remote_write(Outlet *outlet, Str record, Error *err) {
+    if (!outlet->courier) return error_set(err, ERR_CANCELLED, "the job has failed"); /* in an earlier lane */
+    for (;;) {
+        bool is_stopping = control_of(outlet)->stopping;
+        if (!remote_tend(outlet, NULL, err)) return false;
+        if (courier_has_room(outlet->courier)) break;
+        if (is_stopping && outlet->remote.trouble.code) return refuse_to_lose(outlet, err);
+        if (!await_news(outlet, !is_stopping, TIME_NEVER, err)) return false;
+    }
+    courier_give(outlet->courier, record);
+    outlet->remote.end = ++outlet->cursor;
+    return true;
+}
+
+static bool drain(Outlet *outlet, Arena *scratch, Error *err) {
+    Timestamp until = outlet->store ? clock_now() + GRACE_MICROS : TIME_NEVER;
+    for (;;) {
+        if (!remote_tend(outlet, scratch, err)) return false;
+        if (!remote_has_backlog(outlet) || outlet->remote.trouble.code || clock_now() >= until) return true;
+        if (!await_news(outlet, !control_of(outlet)->stopping, until, err)) return false;
+    }
 }
 
 /* The target's position may go only once the store's is safe. */
 bool remote_wind_up(Outlet *outlet, Roll how, Arena *scratch, Error *err) {
     JobStore *store = outlet->store;
-    int64_t ends_at = store ? clock_elapsed() + GRACE_MICROS : TIME_NEVER;
-    if (!remote_tend(outlet, scratch, err)) return false;
-    while (remote_has_backlog(outlet) && !outlet->remote.trouble.code && clock_elapsed() < ends_at)
-        if (!await_news(outlet, err) || !remote_tend(outlet, scratch, err) || is_cut_short(outlet, err)) return false;
+    if (!drain(outlet, scratch, err)) return false;
+    if (remote_has_backlog(outlet)) {
+        courier_stop(outlet->courier, false);
+        if (!take_news(outlet, err)) return false;
+    }
     if (!store && remote_has_backlog(outlet)) return refuse_to_lose(outlet, err);
     if (store && !store->sync(store, true, err)) return false;
     courier_stop(outlet->courier, how == ROLL_END || !store);
-    outlet->courier = NULL;
+    remote_close(outlet);
     return true;
 }

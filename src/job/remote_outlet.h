@@ -5,6 +5,7 @@
 #include "job/outlet.h"
 
 bool remote_start(Outlet *outlet, Error *err);
+void remote_close(Outlet *outlet);
 bool remote_write(Outlet *outlet, Str record, Error *err); /* without a store */
 /* Takes the courier's news, and gives it what has been synced, as far as it has room. */
 bool remote_tend(Outlet *outlet, Arena *scratch, Error *err);

@@ -163,7 +163,8 @@ void reports_divert(Reports *reports, Lane *lane, const Provenance *place, const
 /* It is no part of a step, so it is counted apart from the rows that a replay counts again. */
 bool reports_list_undelivered(Reports *reports, Str table, Str row, Str why, Error *err) {
     JobStats *stats = reports->stats;
-    if (!stats->undelivered++)
+    stats->undelivered++;
+    if (!stats->first_undelivered.code)
         error_set(&stats->first_undelivered, ERR_DATA, "table \"%s\": %.*s", excerpt(table).text, STR_ARG(why));
     if (!reports->rejected) return true;
     const RowList *list = reports->config->rejected;

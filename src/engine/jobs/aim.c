@@ -192,7 +192,18 @@ static bool is_barred(const Runner *runner) {
     return barred;
 }
 
+/* It reads no more, whatever arrives, and waits only for another system to take its output. */
+static bool only_delivers(const Runner *runner) {
+    return runner->job && job_has_ended(runner->job) && !job_is_done(runner->job);
+}
+
 bool runner_aim(Runner *runner) {
+    if (!runner_is_halted(runner) && only_delivers(runner)) {
+        runner->aimed = runner->whole = true;
+        runner_show(runner);
+        runner_drop_cuts(runner, true);
+        return false;
+    }
     while (!runner_is_halted(runner)) {
         if (runner->aimed && (!runner->whole || taps_have_more(&runner->host.taps))) return true;
         if (runner->aimed && runner->takes_late_rows) { /* it has them all, so one more step lets time go */

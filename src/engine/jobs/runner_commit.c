@@ -119,6 +119,13 @@ static void note_commit(Runner *runner, uint64_t commit) {
     }
 }
 
+/* A job that has failed may still commit its sinks' places, and that must take nothing of the failed step along. */
+void runner_abort(LogWriter *writer) {
+    Runner *runner = OWNER_OF(writer, Runner, writer);
+    staged_clear(&runner->host.staged);
+    runner->opened_at_step = UINT64_MAX;
+}
+
 uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err) {
     Runner *runner = OWNER_OF(writer, Runner, writer);
     Hub *hub = &runner->database->hub;

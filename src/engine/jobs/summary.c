@@ -42,8 +42,8 @@ void summary_update(Summary *summary, Job *job, const Taps *taps) {
     const JobStats *stats = graph->stats;
     buf_free(&summary->titles);
     buf_free(&summary->sinks);
-    *summary = (Summary){clock_elapsed(), stats->read, stats->late,        stats->rejected,
-                         stats->written,  TIME_END,    summary->operators, summary->partitions};
+    *summary = (Summary){clock_elapsed(),      stats->read, stats->late,        stats_rejected(stats),
+                         stats_written(stats), TIME_END,    summary->operators, summary->partitions};
     summary->operators.len = summary->partitions.len = 0;
     add_sinks(summary, &graph->outlets);
     for (size_t i = 0; i < graph->op_count; i++)

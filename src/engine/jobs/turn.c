@@ -78,7 +78,7 @@ static void configure(Runner *runner) {
     Arena *arena = &runner->arena;
     Host *host = &runner->host;
     Str name = runner->definition.name;
-    runner->writer = (LogWriter){hub->log, &hub->config, .hub = hub, .commit = runner_commit};
+    runner->writer = (LogWriter){hub->log, &hub->config, .hub = hub, .commit = runner_commit, .abort = runner_abort};
     runner->clock = (Clock){read_clock, note_wait};
     runner->late = (RowList){.sink = host_list_sink(host, arena, database->lists[LIST_LATE]), .job = name};
     runner->rejected = (RowList){.sink = host_list_sink(host, arena, database->lists[LIST_REJECTED]), .job = name};
@@ -239,6 +239,11 @@ static bool close_job(Runner *runner, bool winds_up, Error *err) {
     if (runner->view && runner->view->live == &runner->contents) feed_freeze(runner->view);
     hub_unlock(hub);
     bool ok = !winds_up || job_wind_up(runner->job, err);
+    if (winds_up && runner->summary.sinks.len) { /* other systems may have taken more */
+        hub_lock(hub);
+        summary_update(&runner->summary, runner->job, &runner->host.taps);
+        hub_unlock(hub);
+    }
     if (runner->job) job_close(runner->job);
     staged_clear(&runner->host.staged);
     arena_free(&runner->arena);

@@ -147,12 +147,12 @@ void list_watermarks(Viewer viewer, Lister *out) {
 static void list_sink(const Object *object, const SinkSummary *sink, Lister *out) {
     const Runner *runner = object->runner;
     bool is_retrying = sink->trouble.code && !runner_is_halted(runner);
-    Error trouble = sink->trouble;
+    Error trouble = runner->failure ? *runner->failure : sink->trouble;
     binding_tidy_error(runner->binding, &trouble);
     list_text(out, object->definition.name);
     list_text(out, str_of(sink->table.text));
     list_text(out, str_of(is_retrying ? "retrying" : runner_is_halted(runner) ? runner_state(runner) : "running"));
-    list_text_or_null(out, is_retrying ? str_of(trouble.message) : (Str){0});
+    list_text_or_null(out, is_retrying || runner->failure ? arena_str(out->arena, str_of(trouble.message)) : (Str){0});
     list_time(out, is_retrying ? sink->troubled_since : TIME_NEVER);
     list_count(out, sink->backlog);
     list_count(out, (int64_t)sink->diverted);

@@ -2,6 +2,8 @@
 #include "engine/statements/query.h"
 
 #include <inttypes.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "column/row.h"
 #include "engine/jobs/host.h"
@@ -137,6 +139,11 @@ static bool is_trivial(const PlanNode *node) {
            ((node->kind == PLAN_PROJECT || node->kind == PLAN_FILTER) && is_trivial(node->inputs[0]));
 }
 
+/* Such a job may be waiting for the other system when it is cancelled. */
+static bool reaches_out(const Plan *plan) {
+    return plan && ((plan->sink && connector_reaches_out(&plan->sink->settings)) || reaches_out(plan->next));
+}
+
 static bool start_job(Query *self, Error *err) {
     Database *database = self->run.database;
     Hub *hub = hub_of(self);
@@ -146,6 +153,8 @@ static bool start_job(Query *self, Error *err) {
         error_set(err, ERR_LIMIT, "the server is running %d queries already", MOST_QUERIES);
         return error_hint(err, "Try again soon. An open cursor counts until it is read to its end or closed.");
     }
+    if (reaches_out(plan) && (self->control.stop_signal = eventfd(0, EFD_CLOEXEC)) < 0)
+        return error_system(err, "cannot start the statement");
     bool ok = true;
     hub_lock(hub);
     self->host = host_new(taps_new(&self->binding->arena, plan));
@@ -262,6 +271,7 @@ static bool query_cancel(Run *run) {
     Query *self = (Query *)run;
     hub_lock(hub_of(self));
     self->control.cancelled = true;
+    if (self->control.stop_signal >= 0) eventfd_write(self->control.stop_signal, 1);
     pthread_cond_signal(&self->has_room);
     hub_unlock(hub_of(self));
     return true;
@@ -277,6 +287,7 @@ static bool query_close(Run *run) {
     hub_unlock(hub_of(self));
     if (working) return false;
     release_thread(self);
+    if (self->control.stop_signal >= 0) close(self->control.stop_signal);
     staged_clear(&self->host.staged);
     buf_free(&self->ready);
     buf_free(&self->taken);
