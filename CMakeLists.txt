@@ -36,6 +36,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc libcrypto libisal liblz4 libpcre2-8 libssl libuv
                   libxxhash libzstd snappy zlib)
 pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the library when it runs
+pkg_check_modules(LIBCURL REQUIRED libcurl>=7.87) # likewise, for a table that needs it
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
@@ -47,6 +48,7 @@ if(NOT WEIR_SANITIZE)
 endif()
 add_library(weir_core STATIC ${sources})
 target_include_directories(weir_core PUBLIC src include)
+target_include_directories(weir_core SYSTEM PRIVATE ${LIBCURL_INCLUDE_DIRS})
 target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} http_parser qpid-proton m)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from http_receiver import Receiver
 from serving import Server
 from tracing import Tracer
 
@@ -129,6 +130,13 @@ def fault(build_library, tmp_path_factory):
         return {name: str(value) for name, value in settings.items()} | {"ASAN_OPTIONS": "verify_asan_link_order=0"}
 
     return environment
+
+
+@pytest.fixture
+def receiver():
+    """An HTTP server that is not yet up."""
+    with contextlib.closing(Receiver()) as receiver:
+        yield receiver
 
 
 @pytest.fixture

@@ -3,6 +3,10 @@
 
 #include "base/suggest.h"
 
+bool option_is_named(Str name, Str key) {
+    return str_equal_nocase(str_ends_with(name, STR(".")) ? str_slice(key, 0, MIN(key.len, name.len)) : key, name);
+}
+
 const Setting *settings_find(const Settings *settings, const char *key) {
     for (size_t i = settings->count; i-- > 0;) /* the last one counts */
         if (str_equal_nocase(settings->items[i].key, str_of(key))) return &settings->items[i];
@@ -109,6 +113,7 @@ static void mark_absent(const Option *option, void *member) {
 
 bool options_read(const Option *table, const Settings *settings, void *config, Error *err) {
     for (const Option *option = table; option->name; option++) {
+        if (str_ends_with(str_of(option->name), STR("."))) continue; /* its owner reads those */
         void *member = (char *)config + option->offset;
         const Setting *setting = settings_find(settings, option->name);
         if (setting) {
@@ -129,7 +134,7 @@ bool options_read(const Option *table, const Settings *settings, void *config, E
 static bool is_declared(const Option *const tables[], Str key) {
     for (; *tables; tables++)
         for (const Option *option = *tables; option->name; option++)
-            if (str_equal_nocase(key, str_of(option->name))) return true;
+            if (option_is_named(str_of(option->name), key)) return true;
     return false;
 }
 

@@ -36,6 +36,7 @@ typedef struct {
     const char *help;
 } Option;
 
+bool option_is_named(Str name, Str key); /* a name that ends in '.' stands for every key that begins so */
 const Setting *settings_find(const Settings *settings, const char *key);
 /* Fills `config` from the settings that `table` names, and leaves the others alone. */
 bool options_read(const Option *table, const Settings *settings, void *config, Error *err);

@@ -10,10 +10,7 @@
 #include <stdio.h>
 
 static const ConnectorType *const connectors[] = {
-    &connector_filesystem,
-    &connector_print,
-    &connector_blackhole,
-    &connector_topic,
+    &connector_filesystem, &connector_print, &connector_blackhole, &connector_topic, &connector_http,
 };
 
 static const char flink_connectors[] = "datagen|dynamodb|elasticsearch-6|elasticsearch-7|faker|firehose|hbase-2.2|hive|"
@@ -46,10 +43,8 @@ static const Option format_option[] = {{.name = "format", .help = "How rows are 
 
 static bool listed(const char *list, Str name) {
     Str rest = str_of(list), entry;
-    while (str_next_part(&rest, '|', &entry)) {
-        Str compared = str_ends_with(entry, STR(".")) ? str_slice(name, 0, MIN(name.len, entry.len)) : name;
-        if (str_equal_nocase(compared, entry)) return true;
-    }
+    while (str_next_part(&rest, '|', &entry))
+        if (option_is_named(entry, name)) return true;
     return false;
 }
 
@@ -106,6 +101,7 @@ static bool choose(const TableSpec *table, Choice *out, Error *err) {
     }
     if (!out->connector->has_format) return true;
     const Setting *setting = settings_find(table->settings, "format");
+    if (!setting && (out->format = out->connector->usual_format)) return true;
     if (!setting) return refuse_missing(table, "format", "'format' = 'json' or 'format' = 'csv'", err);
     const FormatType *own = out->connector->own_format;
     out->format = own && str_equal_nocase(setting->value, str_of(own->name)) ? own : format_named(setting, err);
@@ -166,6 +162,11 @@ bool connector_reaches_out(const Settings *settings) {
     return connector && connector->reaches_out;
 }
 
+const Setting *connector_file_setting(const Settings *settings) {
+    const ConnectorType *connector = connector_of(settings);
+    return connector && connector->file_option ? settings_find(settings, connector->file_option) : NULL;
+}
+
 /* Whether its records are read with an `_op`. Under a key, a column of that name is the user's own. */
 static bool reads_ops(const PlanTable *table) {
     if (table->changelog == CHANGELOG_RETRACT) return true;
@@ -177,6 +178,11 @@ static bool reads_ops(const PlanTable *table) {
 static bool choose_delivery(PlanTable *table, Error *err) {
     int asked;
     if (!options_read(delivery_option, &table->settings, &asked, err)) return false;
+    if (asked == AT_MOST_ONCE && connector_reaches_out(&table->settings)) {
+        error_at(err, ERR_UNSUPPORTED, settings_find(&table->settings, "delivery")->value_position,
+                 "'delivery' = 'at-most-once' is not supported for a table in another system");
+        return error_hint(err, "Remove the option: each row is tried until it is delivered or diverted.");
+    }
     if (asked >= (int)table->delivery) table->delivery = (Guarantee)asked;
     if (asked < 0 || asked == (int)table->delivery) return true;
     error_at(err, ERR_USAGE, settings_find(&table->settings, "delivery")->value_position,

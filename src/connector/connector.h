@@ -173,7 +173,8 @@ struct StandIns {
 /* Checks a table's options when it is declared, touching no file. `also` names options that the caller reads. */
 bool connector_check(const TableSpec *table, const Option *also, Error *err);
 bool connector_is_bounded(const Settings *settings);
-bool connector_reaches_out(const Settings *settings);    /* to other hosts */
+bool connector_reaches_out(const Settings *settings);            /* to other hosts */
+const Setting *connector_file_setting(const Settings *settings); /* one but 'path' that names a file, or NULL */
 void connector_follow(Arena *arena, Settings *settings); /* --follow: a table of files is to go on as they grow */
 /* Sets `bounded`, `kept`, `delivery` and what follows from the 'changelog' option, for a table that has passed
  * connector_check. */

@@ -5,10 +5,12 @@
 
 typedef struct {
     const char *name;
-    const Option *options[3];     /* tables of them */
-    const char *lacking;          /* Flink's options that it refuses, as "a|b"; one that ends in '.' is a prefix */
-    bool has_format;              /* it needs the option 'format'; otherwise `format` is NULL below */
-    const FormatType *own_format; /* one that no other connector has; may be NULL */
+    const Option *options[3];       /* tables of them */
+    const char *lacking;            /* Flink's options that it refuses, as "a|b"; one that ends in '.' is a prefix */
+    bool has_format;                /* it needs the option 'format'; otherwise `format` is NULL below */
+    const FormatType *own_format;   /* one that no other connector has; may be NULL */
+    const FormatType *usual_format; /* if 'format' may be left out */
+    const char *file_option;        /* one that names a file to read, such as a certificate; may be NULL */
     bool can_overwrite;
     bool reaches_out;             /* to other hosts, which in a server only an administrator may */
     bool shows_changes, discards; /* as in PlanTable */
@@ -23,7 +25,7 @@ typedef struct {
     Sink *(*sink_open)(Arena *arena, const TableSpec *table, const FormatType *format, bool overwrite, Error *err);
 } ConnectorType;
 
-extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic;
+extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic, connector_http;
 
 static inline FormatSpec table_format_spec(const TableSpec *table) {
     const PlanTable *declared = table->declared;

@@ -1,11 +1,14 @@
 /* same_script.c: compares tokens. */
 #include "engine/same_script.h"
 
+#include "base/option.h"
 #include "sql/parser.h"
+#include "sql/secrets.h"
 
 static const char free_options[] = "on-error|late-rows|max-future|json.ignore-parse-errors|csv.ignore-parse-errors|"
                                    "idle-timeout|scan.watermark.idle-timeout|table.exec.source.idle-timeout|"
-                                   "trigger-interval|sink.rolling-policy.";
+                                   "trigger-interval|sink.rolling-policy.|http.sink.header.|http.sink.request.timeout|"
+                                   "http.security.cert.server|sink.requests.max-inflight";
 
 typedef struct {
     Str sql;
@@ -21,12 +24,9 @@ static bool is_at(const Text *text, size_t index, const char *word) {
     return str_equal_nocase(text_at(text, index), str_of(word));
 }
 
-/* An entry that ends in '.' is a prefix. */
 static bool is_listed(const char *list, Str name) {
     for (Str rest = str_of(list), entry; str_next_part(&rest, '|', &entry);)
-        if (str_equal_nocase(str_ends_with(entry, STR(".")) ? str_slice(name, 0, MIN(name.len, entry.len)) : name,
-                             entry))
-            return true;
+        if (option_is_named(entry, name)) return true;
     return false;
 }
 
@@ -78,11 +78,14 @@ static bool tokens_agree(const Text *before, const Text *now, size_t index) {
 
 static bool refuse(const Text *before, const Text *now, size_t index, const char *folder, Error *err) {
     error_at(err, ERR_CHANGED, now->tokens.items[index].position, "this is not the job whose state is in %s", folder);
-    Str was = str_from(before->sql, before->tokens.items[index].position.start);
+    Arena scratch = {0};
+    Str was = str_from(sql_mask_secrets(&scratch, before->sql), before->tokens.items[index].position.start);
     const char *line_end = was.len ? memchr(was.data, '\n', was.len) : NULL;
     if (line_end) was = str_trim((Str){was.data, (size_t)(line_end - was.data)});
     static const char remedy[] = "Put it back as it was, or begin again with a new folder.";
-    return was.len ? error_hint(err, "%s Here it had: %s", remedy, excerpt(was).text)
+    Excerpt shown = excerpt(was);
+    arena_free(&scratch);
+    return was.len ? error_hint(err, "%s Here it had: %s", remedy, shown.text)
                    : error_hint(err, "%s It ended before this.", remedy);
 }
 

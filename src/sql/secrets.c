@@ -12,12 +12,26 @@ static size_t find_password(Str text) {
     return 0;
 }
 
+static bool is_header_key(Str quoted) {
+    const Str prefix = STR("'http.sink.header.");
+    return quoted.len >= prefix.len && str_equal_nocase(str_slice(quoted, 0, prefix.len), prefix);
+}
+
+/* A password that should have been percent-encoded may hold a slash, so any @ after a colon counts. */
+static bool url_has_password(Str url) {
+    const char *end = url.data + url.len, *start = memmem(url.data, url.len, "://", 3);
+    start = start ? start + 3 : url.data;
+    const char *colon = memchr(start, ':', (size_t)(end - start));
+    return colon && memchr(colon, '@', (size_t)(end - colon));
+}
+
 /* What the tokens so far say of the next. */
 typedef struct {
     size_t in_statement; /* how many came before it */
     bool creates, of_user;
     size_t name_at;      /* of the user */
-    bool after_password; /* the word, or an option's key that holds it */
+    bool after_password; /* the word, or an option's key that holds it or names a header */
+    bool after_url;
 } Reading;
 
 static bool is_secret(Reading *reading, Str text, TokenKind kind) {
@@ -35,8 +49,10 @@ static bool is_secret(Reading *reading, Str text, TokenKind kind) {
         if (at <= reading->name_at && !quoted) return false;
         return !word_is_one_of(text, user_keywords) && !word_is_one_of(text, refused_user_keywords);
     }
-    bool secret = reading->after_password && quoted;
-    if (!str_equal(text, STR("="))) reading->after_password = !secret && find_password(text);
+    bool secret = quoted && (reading->after_password || (reading->after_url && url_has_password(text)));
+    if (str_equal(text, STR("="))) return false;
+    reading->after_password = !secret && (find_password(text) || is_header_key(text));
+    reading->after_url = str_equal_nocase(text, STR("'url'"));
     return secret;
 }
 
@@ -55,8 +71,9 @@ Str sql_mask_secrets(Arena *arena, Str sql) {
     }
     /* Past a mistake in the tokens, nothing tells where a password ends. */
     size_t password = whole ? 0 : find_password(str_from(sql, end));
-    if (!whole && (reading.of_user || reading.after_password || password))
-        for (size_t at = end + (reading.of_user || reading.after_password ? 0 : password); at < sql.len; at++)
+    bool at_once = reading.of_user || reading.after_password || reading.after_url;
+    if (!whole && (at_once || password))
+        for (size_t at = end + (at_once ? 0 : password); at < sql.len; at++)
             if (!is_space(masked[at])) masked[at] = '*';
     arena_free(&scratch);
     return (Str){masked, sql.len};

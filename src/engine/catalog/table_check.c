@@ -69,6 +69,11 @@ static bool admit_settings(Binding *binding, PlanTable *table, const PlanTable *
     if (connector_reaches_out(settings) &&
         !needs_administrator(binding, "reach other hosts", connector->value_position, err))
         return false;
+    Setting *file = (Setting *)connector_file_setting(settings);
+    if (file && !is_unchanged(base, file, arena_str(&binding->arena, file->key).data) &&
+        !path_resolve(binding->database, &binding->arena, file->value, is_trusted(binding), file->value_position,
+                      &file->value, err))
+        return false;
     Setting *path = (Setting *)settings_find(settings, "path");
     if (!path || is_over_topic(settings) || is_unchanged(base, path, "path")) return true;
     return (!base || needs_administrator(binding, "give a table another path", path->key_position, err)) &&
