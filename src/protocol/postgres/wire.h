@@ -5,6 +5,7 @@
 #include <endian.h>
 
 #include "base/bytes.h"
+#include "column/postgres_text.h"
 
 static inline void pg_put16(Buf *out, uint16_t value) { buf_append(out, &(uint16_t){htobe16(value)}, sizeof value); }
 static inline void pg_put32(Buf *out, uint32_t value) { put_u32(out, htobe32(value)); }
@@ -13,15 +14,6 @@ static inline void pg_patch32(Buf *out, size_t at, size_t value) {
     memcpy(out->data + at, &(uint32_t){htobe32((uint32_t)value)}, sizeof(uint32_t));
 }
 
-/* PostgreSQL's text has no NUL, and its clients stop at one, so each becomes U+FFFD. */
-static inline void pg_put_text(Buf *out, Str text) {
-    for (const char *nul; text.len && UNLIKELY(nul = memchr(text.data, 0, text.len));) {
-        buf_append(out, text.data, (size_t)(nul - text.data));
-        buf_puts(out, "\uFFFD");
-        text = str_from(text, (size_t)(nul - text.data) + 1);
-    }
-    buf_put(out, text);
-}
 static inline void pg_put_string(Buf *out, Str text) {
     pg_put_text(out, text);
     buf_putc(out, 0);

@@ -3,9 +3,6 @@
 
 #include "protocol/postgres/value/value.h"
 
-/* float_text.c */
-void pg_write_float(double value, bool single, int extra_digits, Buf *out);
-
 /* numeric.c */
 void pg_write_numeric(Int128 value, int scale, Buf *out);                       /* in binary */
 bool pg_numeric_as_text(Arena *arena, Str bytes, Str *out, PgFailure *failure); /* from binary */
@@ -20,7 +17,6 @@ bool pg_append_time(Arena *arena, Int128 value, Column *column, PgFailure *failu
 bool pg_append_interval(Arena *arena, Int128 months, Int128 micros, Column *column, PgFailure *failure);
 bool pg_fail_syntax(const PgReader *reader, Str text, PgFailure *failure);
 bool pg_refuse_dimensions(PgFailure *failure);
-void pg_write_hex(Str bytes, Buf *out);
 
 static inline PgReader pg_element_reader(const PgReader *array) {
     return (PgReader){pg_shape_of_oid(array->shape.scalar->oid), array->style};

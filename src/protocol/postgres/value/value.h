@@ -1,7 +1,7 @@
 /* value.h: values to and from PostgreSQL's text and binary formats. */
 #pragma once
 
-#include "column/column.h"
+#include "column/postgres_text.h"
 #include "format/json_format.h"
 #include "protocol/postgres/failure.h"
 #include "protocol/postgres/types.h"
@@ -15,18 +15,13 @@ typedef struct {
     DateOrder date_order; /* unknown until the client has said */
 } PgStyle;
 
-static inline bool pg_is_null(const Column *column, size_t row) {
-    return column_is_null(column, row) || column->type->kind <= TYPE_NULL;
-}
-
 /* The row must not be NULL. */
-void pg_write_text(const Column *column, size_t row, const PgStyle *style, Buf *out);
+static inline void pg_write_text(const Column *column, size_t row, const PgStyle *style, Buf *out) {
+    write_postgres_text(column, row, &(PgTextStyle){style->zone, style->extra_float_digits}, out);
+}
 void pg_write_binary(const Column *column, size_t row, Buf *out);
 /* With its length before it, or -1 for NULL. */
 void pg_write_field(const Column *column, size_t row, bool binary, const PgStyle *style, Buf *out);
-
-/* Puts `escape` before each byte from `start` on that is `quote` or `escape`, and `quote` around them all. */
-void pg_quote_tail(Buf *out, size_t start, char quote, char escape);
 
 bool pg_parse_bool(Str text, bool *out); /* on, yes, t, 0 and the like */
 

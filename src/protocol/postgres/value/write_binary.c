@@ -58,6 +58,19 @@ void pg_write_binary(const Column *column, size_t row, Buf *out) {
         if (type->kind == TYPE_ARRAY && !type_is_nested(type->fields[0].type))
             write_array(&column->children[0], column_range(column)[row], out);
         else
-            pg_write_text(column, row, NULL, out); /* text and json, which no setting affects */
+            write_postgres_text(column, row, &(PgTextStyle){0}, out); /* text and json, which no setting affects */
     }
+}
+
+void pg_write_field(const Column *column, size_t row, bool binary, const PgStyle *style, Buf *out) {
+    if (pg_is_null(column, row)) {
+        pg_put32(out, UINT32_MAX);
+        return;
+    }
+    size_t at = pg_begin_value(out);
+    if (binary)
+        pg_write_binary(column, row, out);
+    else
+        pg_write_text(column, row, style, out);
+    pg_end_value(out, at);
 }

@@ -1,8 +1,9 @@
-/* write_text.c: values as PostgreSQL's output functions spell them, with DateStyle ISO and IntervalStyle postgres. */
+/* postgres_text.c: follows PostgreSQL's output functions, with DateStyle ISO and IntervalStyle postgres. */
+#include "column/postgres_text.h"
+
 #include "column/number_text.h"
+#include "column/time_text.h"
 #include "column/value_json.h"
-#include "protocol/postgres/value/parts.h"
-#include "protocol/postgres/wire.h"
 
 #define YEAR_ONE (-719162 * MICROS_PER_DAY)
 
@@ -90,7 +91,7 @@ static bool element_needs_quotes(Str text) {
     return !text.len || str_equal_nocase(text, STR("NULL"));
 }
 
-static void write_array(const Column *elements, Range range, const PgStyle *style, Buf *out) {
+static void write_array(const Column *elements, Range range, const PgTextStyle *style, Buf *out) {
     buf_putc(out, '{');
     for (size_t i = 0; i < range.len; i++) {
         if (i) buf_putc(out, ',');
@@ -99,13 +100,13 @@ static void write_array(const Column *elements, Range range, const PgStyle *styl
             continue;
         }
         size_t start = out->len;
-        pg_write_text(elements, range.start + i, style, out);
+        write_postgres_text(elements, range.start + i, style, out);
         if (element_needs_quotes(str_from(buf_str(out), start))) pg_quote_tail(out, start, '"', '\\');
     }
     buf_putc(out, '}');
 }
 
-void pg_write_text(const Column *column, size_t row, const PgStyle *style, Buf *out) {
+void write_postgres_text(const Column *column, size_t row, const PgTextStyle *style, Buf *out) {
     const Type *type = column->type;
     switch (type->kind) {
     case TYPE_UNUSED:
@@ -143,17 +144,4 @@ void pg_write_text(const Column *column, size_t row, const PgStyle *style, Buf *
         else
             write_json_value(column, row, &(JsonStyle){.time_separator = 'T'}, out);
     }
-}
-
-void pg_write_field(const Column *column, size_t row, bool binary, const PgStyle *style, Buf *out) {
-    if (pg_is_null(column, row)) {
-        pg_put32(out, UINT32_MAX);
-        return;
-    }
-    size_t at = pg_begin_value(out);
-    if (binary)
-        pg_write_binary(column, row, out);
-    else
-        pg_write_text(column, row, style, out);
-    pg_end_value(out, at);
 }

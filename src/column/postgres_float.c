@@ -1,10 +1,10 @@
-/* float_text.c: floating-point numbers as PostgreSQL writes them: 100, 1e+15, 1e-05, NaN, -Infinity. */
+/* postgres_float.c: floating-point numbers as PostgreSQL writes them: 100, 1e+15, 1e-05, NaN, -Infinity. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "column/number_text.h"
-#include "protocol/postgres/value/parts.h"
+#include "column/postgres_text.h"
 
 /* Whether the decimal lies exactly between two floating-point numbers. PostgreSQL never writes such a one, as not every
  * reader rounds it to even. Only a whole number can, whose odd part then has one bit more than a mantissa. */
