@@ -35,8 +35,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc libcrypto libisal liblz4 libpcre2-8 libssl libuv
                   libxxhash libzstd snappy zlib)
-pkg_check_modules(LIBPQ REQUIRED libpq) # only its header: `weir sql` loads the library when it runs
-pkg_check_modules(LIBCURL REQUIRED libcurl>=7.87) # likewise, for a table that needs it
+pkg_check_modules(LIBPQ REQUIRED libpq>=14) # only its header: the library is loaded when it is first used
+pkg_check_modules(LIBCURL REQUIRED libcurl>=7.87) # likewise
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
@@ -46,6 +46,8 @@ file(GLOB_RECURSE cold_sources src/auth/*.c src/cli/*.c src/engine/catalog/*.c s
 if(NOT WEIR_SANITIZE)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
+file(GLOB libpq_users CONFIGURE_DEPENDS src/cli/sql/*.c src/connector/postgres/*.c)
+set_source_files_properties(${libpq_users} PROPERTIES INCLUDE_DIRECTORIES "${LIBPQ_INCLUDE_DIRS}")
 add_library(weir_core STATIC ${sources})
 target_include_directories(weir_core PUBLIC src include)
 target_include_directories(weir_core SYSTEM PRIVATE ${LIBCURL_INCLUDE_DIRS})
@@ -53,7 +55,6 @@ target_link_libraries(weir_core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${C
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(weir ${cli_sources})
-target_include_directories(weir SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIRS})
 # All of it, so that two functions of one name are an error.
 target_link_libraries(weir PRIVATE -Wl,--whole-archive weir_core -Wl,--no-whole-archive)
 

@@ -15,7 +15,7 @@ from http_receiver import Receiver
 from serving import Server
 from tracing import Tracer
 
-pytest_plugins = ["mqtt_wire", "crossing", "postgres"]
+pytest_plugins = ["mqtt_wire", "crossing", "postgres", "postgres_target"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TIMEOUT_SECONDS = 120

@@ -25,7 +25,8 @@ typedef struct {
     Sink *(*sink_open)(Arena *arena, const TableSpec *table, const FormatType *format, bool overwrite, Error *err);
 } ConnectorType;
 
-extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic, connector_http;
+extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic, connector_http,
+    connector_postgres, connector_jdbc;
 
 static inline FormatSpec table_format_spec(const TableSpec *table) {
     const PlanTable *declared = table->declared;

@@ -17,12 +17,15 @@ static bool is_header_key(Str quoted) {
     return quoted.len >= prefix.len && str_equal_nocase(str_slice(quoted, 0, prefix.len), prefix);
 }
 
-/* A password that should have been percent-encoded may hold a slash, so any @ after a colon counts. */
+/* A password that should have been percent-encoded may hold a slash, so any @ after a colon counts. So does a
+ * parameter, as in ?password=. */
 static bool url_has_password(Str url) {
     const char *end = url.data + url.len, *start = memmem(url.data, url.len, "://", 3);
     start = start ? start + 3 : url.data;
     const char *colon = memchr(start, ':', (size_t)(end - start));
-    return colon && memchr(colon, '@', (size_t)(end - colon));
+    size_t word = find_password(url);
+    return (colon && memchr(colon, '@', (size_t)(end - colon))) ||
+           (word && memchr(url.data + word, '=', url.len - word));
 }
 
 /* What the tokens so far say of the next. */

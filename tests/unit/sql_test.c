@@ -99,6 +99,7 @@ static void passwords_are_masked(UNUSED void **state) {
         {"CREATE USER u PASSWORD 'a;b", "CREATE USER u PASSWORD ****"},
         {"SELECT #; CREATE USER u PASSWORD 'ab'", "SELECT #; CREATE USER u PASSWORD ****"},
         {"WITH ('sasl.password' = 'ab', 'c' = 'd')", "WITH ('sasl.password' = ****, 'c' = 'd')"},
+        {"WITH ('url' = 'h?password=a')", "WITH ('url' = **************)"},
         {"SELECT password, 'a' FROM t", "SELECT password, 'a' FROM t"},
     };
     Arena arena = {0};

@@ -1,8 +1,8 @@
 /* client.h: a connection to a server, on which statements are run one at a time. A process has one. */
 #pragma once
 
-#include "cli/sql/libpq.h"
 #include "connector/connector.h"
+#include "connector/postgres/libpq.h"
 
 typedef struct {
     const char *host, *port, *user; /* NULL leaves it to libpq's environment */

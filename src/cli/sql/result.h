@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/printer.h"
-#include "cli/sql/libpq.h"
+#include "connector/postgres/libpq.h"
 #include "protocol/postgres/value/value.h"
 
 /* Zeroed but for the first two, it is ready for a result. */

@@ -1,5 +1,5 @@
-/* libpq.h: libpq, loaded only by the command that uses it. It brings some twenty libraries with it, which would slow
- * the start of every other command and enlarge the server. */
+/* libpq.h: libpq, loaded only when it is used. It brings some twenty libraries with it, which would slow the start of
+ * every command and enlarge the server. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -11,7 +11,9 @@
     X(connectdbParams) X(status) X(errorMessage) X(connectionNeedsPassword) X(parameterStatus) X(finish)               \
     X(getCancel) X(cancel) X(freeCancel) X(sendQuery) X(setSingleRowMode) X(isBusy) X(getResult) X(clear)              \
     X(resultStatus) X(resultErrorField) X(resultErrorMessage) X(cmdStatus) X(nfields) X(fname) X(ftype) X(fmod)        \
-    X(getisnull) X(getvalue) X(getlength) X(getCopyData) X(putCopyData) X(putCopyEnd) X(freemem)
+    X(getisnull) X(getvalue) X(getlength) X(getCopyData) X(putCopyData) X(putCopyEnd) X(freemem)                       \
+    X(connectStartParams) X(connectPoll) X(socket) X(setErrorVerbosity) X(setNoticeProcessor) X(setnonblocking)        \
+    X(enterPipelineMode) X(pipelineSync) X(sendQueryParams) X(flush) X(consumeInput) X(ntuples)
 // clang-format on
 
 /* pq.clear is PQclear, and so on. */
@@ -23,4 +25,4 @@ typedef struct {
 
 extern Libpq pq;
 
-bool libpq_load(Error *err);
+bool libpq_load(Error *err); /* any thread may call it, and may use `pq` once it has succeeded */
