@@ -186,3 +186,18 @@ def test_only_an_administrator_chooses_where_rows_go(serve, receiver, tmp_path):
     server.sql("INSERT INTO source VALUES (3)")
     eventually(lambda: len(receiver.requests) == 3)
     assert [(request.path, request.row["n"]) for request in receiver.requests] == [("/", 1), ("/else", 2), ("/", 3)]
+
+
+def test_a_step_that_fails_commits_nothing_with_a_delivery(server, receiver):
+    """The first request is answered while the job, which has failed after it wrote `copy`, waits for that."""
+    receiver.up().answer = receiver.hang
+    server.sql(SOURCE + http_table(receiver.url) + "CREATE TABLE copy (n INT)")
+    server.sql("CREATE TABLE total (n INT) WITH ('changelog' = 'retract')")
+    inserts = [f"INSERT INTO {sink} FROM source;" for sink in ("hook SELECT *", "copy SELECT *", "total SELECT SUM(n)")]
+    server.sql(f"EXECUTE STATEMENT SET BEGIN {''.join(inserts)} END")
+    server.sql("INSERT INTO source VALUES (1)")
+    eventually(lambda: receiver.requests)
+    server.sql(f"INSERT INTO source VALUES ({2**31 - 1})")
+    receiver.released.set()
+    await_row(server, "SELECT state FROM weir.jobs", "failed")
+    assert (server.sql("SELECT n FROM copy"), receiver.numbers()) == ([(1,)], [1])
