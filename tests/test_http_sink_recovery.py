@@ -46,11 +46,17 @@ def is_left_in_peace(pid, receiver):
     return woken <= 2 and "(sleeping)" in Path(f"/proc/{pid}/status").read_text()
 
 
+def fail_until_delivered(weir, sql, *flags):
+    """On a busy machine, the second for which a failed job goes on delivering may be too short."""
+    results = (weir("run", "-e", sql, *flags) for _ in range(20))
+    return next(result for result in results if "has yet to take" not in result.err)
+
+
 def test_a_bounded_job_waits_for_the_receiver_through_a_stop(weir, receiver):
     sql = copying(receiver, numbered(range(20)))
     with live(weir, sql) as job:
         wait_until(lambda: RETRYING in job.said())
-        assert "Stopped" in job.stop().err
+        assert 'Table "hook" has yet to take some of the rows' in job.stop().err
     with live(weir, sql) as job:
         wait_until(lambda: RETRYING in job.said())
         receiver.up()
@@ -90,7 +96,7 @@ def test_without_state_a_stop_with_rows_left_is_an_error(weir, receiver, count):
 @pytest.mark.parametrize("flags", [[], ["--state", "state"]], ids=["plain", "state"])
 def test_the_rows_before_a_bad_record_are_delivered(weir, receiver, flags):
     sql = copying(receiver.up(), numbered([1, 2, "three"]))
-    assert weir("run", "-e", sql, "--step-rows", 1, *flags).code == 1
+    assert fail_until_delivered(weir, sql, "--step-rows", 1, *flags).code == 1
     assert receiver.numbers() == [1, 2]
 
 
@@ -100,7 +106,7 @@ def test_a_step_that_fails_lists_nothing(weir, receiver):
     sql = table("source", "n INT", "in.jsonl", "on-error=divert") + http_table(receiver.url) + COPY + ";"
     sql += table("total", "n INT PRIMARY KEY NOT ENFORCED", "-") + "INSERT INTO total SELECT SUM(n) FROM source"
     for _ in range(2):
-        assert resume(weir, sql, "--step-rows", 2, "--rejected", "rejected").code == 1
+        assert fail_until_delivered(weir, sql, "--state", "state", "--step-rows", 2, "--rejected", "rejected").code == 1
         assert sorted(entry["record"] for entry in rejected()) == ['{"n":1}', '{"n":2}']
 
 

@@ -166,6 +166,7 @@ bool remote_wind_up(Outlet *outlet, Roll how, Arena *scratch, Error *err) {
         if (!take_news(outlet, err)) return false;
     }
     if (!store && remote_has_backlog(outlet)) return refuse_to_lose(outlet, err);
+    if (remote_has_backlog(outlet)) tell(outlet, "has yet to take some of the rows that were written to it", "");
     if (store && !store->sync(store, true, err)) return false;
     courier_stop(outlet->courier, how == ROLL_END || !store);
     remote_close(outlet);
