@@ -204,7 +204,8 @@ def test_a_server_shows_no_password_and_lets_only_administrators_out(serve, targ
         eventually(lambda: target("SELECT * FROM sunk") == [(1,)] * 3)
         for name in "audit", "objects", "connectors", "jobs":
             shown += db.execute(f"SELECT * FROM weir.{name}").fetchall()
-    assert "'url' = '********'" in str(shown)
+    assert f"'postgresql://shown:********@{place}'" in str(shown)
+    assert "&user=shown&password=********'" in str(shown)
     assert "hunter2" not in str(shown) + server.stderr()
     with server.connect("ann", "ann") as db, pytest.raises(psycopg.errors.InsufficientPrivilege, match="other hosts"):
         db.execute(target.table("n INT", "mine"))

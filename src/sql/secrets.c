@@ -17,15 +17,33 @@ static bool is_header_key(Str quoted) {
     return quoted.len >= prefix.len && str_equal_nocase(str_slice(quoted, 0, prefix.len), prefix);
 }
 
-/* A password that should have been percent-encoded may hold a slash, so any @ after a colon counts. So does a
- * parameter, as in ?password=. */
-static bool url_has_password(Str url) {
-    const char *end = url.data + url.len, *start = memmem(url.data, url.len, "://", 3);
-    start = start ? start + 3 : url.data;
-    const char *colon = memchr(start, ':', (size_t)(end - start));
-    size_t word = find_password(url);
-    return (colon && memchr(colon, '@', (size_t)(end - colon))) ||
-           (word && memchr(url.data + word, '=', url.len - word));
+static void mask(Str text, size_t from, size_t to, char *masked) {
+    for (size_t at = from; at < to; at++) masked[at] = text.data[at] == '\n' ? '\n' : '*';
+}
+
+/* The place of the first `c` from `from` on, or the length. */
+static size_t find_from(Str text, size_t from, char c) {
+    while (from < text.len && text.data[from] != c) from++;
+    return from;
+}
+
+/* A password that should have been percent-encoded may hold anything, so it runs to the last @ that is not plainly in a
+ * parameter, as that of /shop?user=ann@example.com is. */
+static void mask_login(Str url, char *masked) {
+    const char *slashes = memmem(url.data, url.len, "://", 3);
+    size_t start = slashes ? (size_t)(slashes - url.data) + 3 : 0, query = find_from(url, start, '?');
+    bool has_parameters = find_from(url, start, '/') < query && find_from(url, query, '=') < find_from(url, query, '@');
+    const char *at = memrchr(url.data, '@', has_parameters ? query : url.len);
+    if (at) mask(url, find_from(url, start, ':') + 1, (size_t)(at - url.data), masked);
+}
+
+/* For the same reason, a value runs to the last & before the next =. */
+static void mask_parameters(Str url, char *masked) {
+    for (size_t at = 0, word; at < url.len && (word = find_password(str_from(url, at)));) {
+        size_t value = find_from(url, at + word, '=') + 1, next = find_from(url, find_from(url, value, '&'), '=');
+        at = next < url.len ? (size_t)((const char *)memrchr(url.data, '&', next) - url.data) : url.len;
+        mask(url, value, at, masked);
+    }
 }
 
 /* What the tokens so far say of the next. */
@@ -37,9 +55,11 @@ typedef struct {
     bool after_url;
 } Reading;
 
+static bool is_quoted(TokenKind kind) { return kind >= TOKEN_STRING && kind <= TOKEN_BYTES; }
+
 static bool is_secret(Reading *reading, Str text, TokenKind kind) {
     size_t at = reading->in_statement++;
-    bool quoted = kind >= TOKEN_STRING && kind <= TOKEN_BYTES;
+    bool quoted = is_quoted(kind);
     if (kind == TOKEN_SYMBOL && text.data[0] == ';') {
         *reading = (Reading){0};
         return false;
@@ -52,9 +72,10 @@ static bool is_secret(Reading *reading, Str text, TokenKind kind) {
         if (at <= reading->name_at && !quoted) return false;
         return !word_is_one_of(text, user_keywords) && !word_is_one_of(text, refused_user_keywords);
     }
-    bool secret = quoted && (reading->after_password || (reading->after_url && url_has_password(text)));
+    bool secret = quoted && reading->after_password;
     if (str_equal(text, STR("="))) return false;
-    reading->after_password = !secret && (find_password(text) || is_header_key(text));
+    reading->after_password =
+        !secret && !(quoted && reading->after_url) && (find_password(text) || is_header_key(text));
     reading->after_url = str_equal_nocase(text, STR("'url'"));
     return secret;
 }
@@ -69,8 +90,14 @@ Str sql_mask_secrets(Arena *arena, Str sql) {
     for (size_t i = 0; i < tokens.count; i++) {
         Span span = tokens.items[i].position;
         end = span.start + span.len;
-        if (span.len && is_secret(&reading, str_slice(sql, span.start, end), tokens.items[i].kind))
-            for (size_t at = span.start; at < end; at++) masked[at] = sql.data[at] == '\n' ? '\n' : '*';
+        if (!span.len) continue;
+        if (reading.after_url && is_quoted(tokens.items[i].kind)) {
+            Str url = str_slice(sql, span.start, end - 1); /* less its closing quote */
+            mask_login(url, masked + span.start);
+            mask_parameters(url, masked + span.start);
+        }
+        if (is_secret(&reading, str_slice(sql, span.start, end), tokens.items[i].kind))
+            mask(sql, span.start, end, masked);
     }
     /* Past a mistake in the tokens, nothing tells where a password ends. */
     size_t password = whole ? 0 : find_password(str_from(sql, end));

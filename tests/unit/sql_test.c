@@ -99,7 +99,11 @@ static void passwords_are_masked(UNUSED void **state) {
         {"CREATE USER u PASSWORD 'a;b", "CREATE USER u PASSWORD ****"},
         {"SELECT #; CREATE USER u PASSWORD 'ab'", "SELECT #; CREATE USER u PASSWORD ****"},
         {"WITH ('sasl.password' = 'ab', 'c' = 'd')", "WITH ('sasl.password' = ****, 'c' = 'd')"},
-        {"WITH ('url' = 'h?password=a')", "WITH ('url' = **************)"},
+        {"WITH ('url' = 'h?password=a')", "WITH ('url' = 'h?password=*')"},
+        {"('url' = 'p://u:a@/?b@h:1/d', 'c' = 'd')", "('url' = 'p://u:*****@h:1/d', 'c' = 'd')"},
+        {"('url' = 'p://h:1/d?user=a@b&password=c&d&sslpassword=e=&f=g')",
+         "('url' = 'p://h:1/d?user=a@b&password=***&sslpassword=**&f=g')"},
+        {"('url' = 'p://u@h:1/password')", "('url' = 'p://u@h:1/password')"},
         {"SELECT password, 'a' FROM t", "SELECT password, 'a' FROM t"},
     };
     Arena arena = {0};

@@ -134,6 +134,19 @@ void secrets_hide(const Secret secrets[], size_t count, Error *err) {
     arena_free(&arena);
 }
 
+/* Of a token that is masked in whole or in part. A secret's length does not show. */
+static void put_masked(Str written, Str masked, Buf *out) {
+    if (masked.data[0] == '*') {
+        buf_puts(out, "'********'");
+        return;
+    }
+    for (size_t at = 0, end; at < masked.len; at = end) {
+        for (end = at + 1; end < masked.len && (masked.data[end] == '*') == (masked.data[at] == '*');) end++;
+        Str part = str_slice(masked, at, end);
+        buf_put(out, str_equal(part, str_slice(written, at, end)) ? part : STR("********"));
+    }
+}
+
 Str sql_without_secrets(Arena *arena, Str sql) {
     Str masked = sql_mask_secrets(arena, sql);
     Tokens tokens;
@@ -146,7 +159,7 @@ Str sql_without_secrets(Arena *arena, Str sql) {
             (token->kind == TOKEN_STRING && is_secret_reference(str_slice(sql, start + 1, end - 1))))
             continue;
         buf_put(&out, str_slice(sql, copied, start));
-        buf_puts(&out, "'********'");
+        put_masked(str_slice(sql, start, end), str_slice(masked, start, end), &out);
         copied = end;
     }
     buf_put(&out, str_from(sql, copied));
