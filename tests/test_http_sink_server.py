@@ -9,7 +9,7 @@ import pytest
 
 from certificates import EC_KEY, make_certificate
 from http_receiver import http_table
-from serving import eventually
+from serving import FREE_PORTS, eventually
 
 SOURCE = "CREATE TABLE source (n INT);"
 JOB = "CREATE JOB j AS INSERT INTO hook SELECT * FROM source;"
@@ -68,10 +68,15 @@ def test_a_receiver_that_hangs_holds_up_no_shutdown(server, receiver):
     assert receiver.numbers() == [1]
 
 
-def test_dropping_a_job_with_a_backlog_is_logged(server, receiver):
+@pytest.mark.parametrize("paused", [False, True], ids=["running", "paused since the start"])
+def test_dropping_a_job_with_a_backlog_is_logged(server, receiver, paused):
     server.sql(SOURCE + http_table(receiver.url) + JOB)
     server.sql("INSERT INTO source VALUES (1)")
     await_state(server, "retrying")
+    if paused:
+        server.sql("PAUSE j")
+        server.stop()
+        server.start()
     server.sql("DROP JOB j")
     eventually(lambda: 'job "j" was dropped with rows that table "hook" had not taken' in server.stderr())
     assert server.sql("SELECT * FROM weir.connectors") == []
@@ -134,6 +139,23 @@ def test_a_token_is_never_shown_and_can_be_replaced_under_a_backlog(serve, recei
     queries += ["SHOW CREATE TABLE hook", "SHOW CREATE JOB j", "EXPLAIN INSERT INTO hook SELECT * FROM source"]
     shown = str([server.sql(query) for query in queries]) + server.stderr()
     assert ("sesame" in shown, "hunter" in shown, "${env:TOKEN}" in shown) == (False, False, True), shown
+
+
+def test_the_token_of_a_new_address_does_not_go_to_the_old_one(server, receiver):
+    server.sql(SOURCE + http_table(receiver.up().url, options={"http.sink.header.X-Token": "old"}) + JOB)
+    server.sql(f"ALTER TABLE hook SET ('url' = '{receiver.url}/new', 'http.sink.header.X-Token' = 'new')")
+    server.sql("PAUSE j; RESUME j; INSERT INTO source VALUES (1)")
+    eventually(lambda: receiver.requests)
+    assert [(request.path, request.headers["X-Token"]) for request in receiver.requests] == [("/", "old")]
+
+
+def test_init_sql_notices_another_place_behind_a_password(weir, serve, receiver):
+    sql = http_table(receiver.url.replace("//", "//ann:hunter2@") + "/a")
+    server = serve(init=sql)
+    server.stop()
+    server.args[0].write_text(sql.replace("/a'", "/b'"))
+    result = weir("serve", server.args[0], "--data", server.data_dir, *FREE_PORTS)
+    assert (result.code, "OR REPLACE" in result.err, "hunter" in result.err) == (2, True, False), result.err
 
 
 def test_a_single_insert_is_answered_when_its_rows_are_delivered(server, receiver):

@@ -46,6 +46,13 @@ FAULTS = {
         "cannot write the row (key0, 0): PostgreSQL says: invalid input syntax for type integer",
         "ALTER TABLE sunk ALTER k TYPE text",
     ),
+    "unlogged": (GOOD.replace("TABLE", "UNLOGGED TABLE"), "table sunk is UNLOGGED", "ALTER TABLE sunk SET LOGGED"),
+    "partition": (
+        "CREATE TABLE whole (k text PRIMARY KEY, n int) PARTITION BY LIST (k); CREATE VIEW sunk AS TABLE whole;"
+        "CREATE UNLOGGED TABLE part PARTITION OF whole DEFAULT",
+        "table part is UNLOGGED",
+        "ALTER TABLE part SET LOGGED",
+    ),
     "password": (f"{GOOD}; ALTER ROLE {{s}} PASSWORD 'x'", "authentication failed", "ALTER ROLE {s} PASSWORD 'right'"),
     "rights": (
         f"{GOOD}; ALTER ROLE {{s}} NOSUPERUSER; {RIGHTS}",
@@ -174,6 +181,50 @@ def test_resume_goes_on_with_an_altered_target(server, target):
     target("ALTER TABLE sunk ALTER n TYPE int")
     server.sql("INSERT INTO input VALUES (16777217)")  # which a real cannot hold
     holds(target, 1, 100000, 16777217)
+
+
+def test_a_target_that_becomes_unlogged_is_refused(server, target):
+    target("CREATE TABLE sunk (n int)")
+    start_copying(server, target)
+    server.sql("INSERT INTO input VALUES (1)")
+    holds(target, 1)
+    target("ALTER TABLE sunk SET UNLOGGED")
+    server.sql("INSERT INTO input VALUES (2)")
+    has_failed(server, "is UNLOGGED")
+    holds(target, 1)
+
+
+def test_a_password_can_be_replaced_under_a_backlog(weir, server, target):
+    target("CREATE TABLE sunk (n int)")
+    role = login(target)
+    for password, code in ("wrong", 1), ("right", 0):
+        sql = target.table("n INT", **role | {"password": password}) + "INSERT INTO sunk VALUES (1)"
+        run(weir, sql, "--state", "state", code=code)
+    start_copying(server, target, **role | {"password": "wrong"})
+    server.sql("INSERT INTO input VALUES (2)")
+    has_failed(server, "authentication failed")
+    [(job,)] = server.sql("SELECT name FROM weir.jobs")
+    server.sql(f"ALTER TABLE sunk SET ('password' = 'right'); RESUME {job}")
+    holds(target, 1, 2)
+
+
+def test_a_position_may_be_gone_only_once_its_job_has_finished(server, target):
+    target("CREATE TABLE sunk (n int)")
+    server.sql("CREATE TABLE input (n INT);" + target.table("n INT"))
+    server.sql("CREATE JOB j AS INSERT INTO sunk SELECT * FROM input LIMIT 2; INSERT INTO input VALUES (1)")
+    eventually(lambda: server.sql("SELECT rows_written FROM weir.jobs") == [(1,)])
+    eventually(lambda: server.sql("SELECT backlog FROM weir.connectors") == [(0,)])
+    server.stop()
+    [(sink, position)] = target("DELETE FROM weir_positions RETURNING sink, position")
+    server.start()
+    has_failed(server, "weir_positions is gone")
+    target(f"INSERT INTO weir_positions VALUES ('{sink}', 'sunk', 1, {position})")
+    server.sql("RESUME j; INSERT INTO input VALUES (2)")
+    eventually(lambda: target("SELECT * FROM weir_positions") == [])
+    server.kill()
+    server.start()
+    eventually(lambda: server.sql("SELECT state FROM weir.jobs") == [("finished",)])
+    holds(target, 1, 2)
 
 
 def test_a_later_run_shuts_out_an_earlier(serve, target, tmp_path):

@@ -23,6 +23,8 @@ struct Trip {
     bool (*next)(Trip *trip, Str *record); /* adds the following record to this delivery, if there is one yet */
     /* The records before `position` are done with, whatever becomes of the others, and their bytes are gone. */
     void (*settle)(Trip *trip, int64_t position);
+
+    int64_t stored; /* for `connect`: a target that stores its position has had this one, or 0 if it may have none */
 };
 
 /* As poll, for one descriptor or -1, and for at most so many microseconds. ERR_CANCELLED if the job is stopping. */

@@ -5,10 +5,11 @@
 #include "sql/parser.h"
 #include "sql/secrets.h"
 
-static const char free_options[] = "on-error|late-rows|max-future|json.ignore-parse-errors|csv.ignore-parse-errors|"
-                                   "idle-timeout|scan.watermark.idle-timeout|table.exec.source.idle-timeout|"
-                                   "trigger-interval|sink.rolling-policy.|http.sink.header.|http.sink.request.timeout|"
-                                   "http.security.cert.server|sink.requests.max-inflight";
+static const char free_options[] =
+    "on-error|late-rows|max-future|json.ignore-parse-errors|csv.ignore-parse-errors|"
+    "idle-timeout|scan.watermark.idle-timeout|table.exec.source.idle-timeout|"
+    "trigger-interval|sink.rolling-policy.|http.sink.request.timeout|sink.requests.max-inflight";
+static const char credentials[] = "username|password|http.sink.header.|http.security.cert.server";
 
 typedef struct {
     Str sql;
@@ -30,7 +31,8 @@ static bool is_listed(const char *list, Str name) {
     return false;
 }
 
-bool option_is_free(Str key) { return is_listed(free_options, key); }
+bool option_is_credential(Str key) { return is_listed(credentials, key); }
+bool option_is_free(Str key) { return is_listed(free_options, key) || option_is_credential(key); }
 
 static bool is_free_option(const Text *text, size_t index) {
     Str key = text_at(text, index);

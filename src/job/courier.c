@@ -24,6 +24,7 @@ struct Courier {
     int news_signal;
 
     /* The thread's. */
+    int64_t forgotten;
     int64_t had;    /* by the target, at the last connect */
     int64_t handed; /* the position after the last record that the sink was given */
     Buf diverted;   /* since the last that was settled */
@@ -108,12 +109,15 @@ static bool next(Trip *trip, Str *record) {
 }
 
 static bool connect_sink(Courier *self, Error *err) {
+    int64_t delivered = self->news.delivered; /* which only this thread changes */
+    self->trip.stored = delivered > self->forgotten ? delivered : 0;
     self->had = POSITION_UNKNOWN;
     if (!self->sink->remote->connect(self->sink, &self->trip, &self->had, err)) return false;
     if (self->had < self->handed) self->diverted.len = 0; /* else the delivery that seemed to fail took effect */
     lock(self);
-    bool has_less = self->had != POSITION_UNKNOWN && self->had<self->news.delivered, has_more = self->had> self->end;
+    bool has_more = self->had > self->end;
     unlock(self);
+    bool has_less = self->had != POSITION_UNKNOWN && self->had < delivered;
     if (!has_less && !has_more) return self->is_connected = true;
     error_set(err, ERR_CHANGED, "the target has %s of this job's output than the job has sent it",
               has_less ? "less" : "more");
@@ -171,11 +175,12 @@ static void run(void *context) {
 
 static int signal_new(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
 
-Courier *courier_start(Sink *sink, int64_t start, int64_t end, Error *err) {
+Courier *courier_start(Sink *sink, int64_t start, int64_t end, int64_t forgotten, Error *err) {
     Courier *self = mem_alloc(sizeof *self);
     *self = (Courier){{signal_new(), report, divert, signal_new(), next, settle},
                       sink,
                       .news_signal = signal_new(),
+                      .forgotten = forgotten,
                       .handed = start,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .end = end,

@@ -7,8 +7,8 @@
 typedef struct Courier Courier;
 
 /* Records are numbered from `start`. The store has those before `end`, so a target that claims more is not this job's.
- */
-Courier *courier_start(Sink *sink, int64_t start, int64_t end, Error *err);
+ * `forgotten` is where an earlier run finished and let the target's position go, or 0. */
+Courier *courier_start(Sink *sink, int64_t start, int64_t end, int64_t forgotten, Error *err);
 /* Cuts short what it is doing. With `forgets` it has delivered all, for good. Its last news can still be taken. */
 void courier_stop(Courier *courier, bool forgets);
 void courier_free(Courier *courier); /* stops it if need be */

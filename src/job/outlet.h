@@ -12,6 +12,7 @@ typedef struct {
     Str table;
     int64_t delivered; /* the position before which it has all */
     int64_t end;       /* of the output, when that was last looked at */
+    int64_t forgotten; /* where the job last finished, and so let the target's position go; or 0 */
     uint64_t diverted; /* rows, in all runs */
     Error trouble;     /* if it has a code, why it is being tried again */
     Timestamp troubled_since;

@@ -1,7 +1,7 @@
 /* remote_outlet.c: the start of the stream follows what has been delivered, in one commit with the rows that were
  * diverted from that, and with their number.
  *
- *     diverted/STREAM   count:varint */
+ *     remote/STREAM   diverted:varint  forgotten:varint  table:sized */
 #include "job/remote_outlet.h"
 
 #include "base/bytes.h"
@@ -16,11 +16,38 @@ static int64_t end_of(const Outlet *outlet) {
 
 typedef struct {
     char text[32];
-} CountName;
+} NoteName;
 
-static Str count_name(const Outlet *outlet, CountName *room) {
-    (void)snprintf(room->text, sizeof room->text, "diverted/%zu", outlet->stream);
+static Str note_name(size_t stream, NoteName *room) {
+    (void)snprintf(room->text, sizeof room->text, "remote/%zu", stream);
     return str_of(room->text);
+}
+
+/* Gives the table's name, which is empty if there is no note. */
+static Str read_note(JobStore *store, size_t stream, RemoteState *state) {
+    ByteReader in = {store->get(store, note_name(stream, &(NoteName){{0}}))};
+    state->diverted = read_varint(&in);
+    state->forgotten = (int64_t)read_varint(&in);
+    return read_sized(&in);
+}
+
+static bool save_place(Outlet *outlet, bool with_note, Error *err) {
+    JobStore *store = outlet->store;
+    if (with_note) {
+        Buf note = {0};
+        put_varint(&note, outlet->remote.diverted);
+        put_varint(&note, (uint64_t)outlet->remote.forgotten);
+        put_sized(&note, outlet->remote.table);
+        store->put(store, note_name(outlet->stream, &(NoteName){{0}}), buf_str(&note));
+        buf_free(&note);
+    }
+    store->trim(store, outlet->stream, outlet->remote.delivered);
+    return store->commit(store, err);
+}
+
+Str remote_table_with_backlog(JobStore *store, size_t stream) {
+    StreamBounds bounds = store->bounds(store, stream);
+    return bounds.start < bounds.end ? read_note(store, stream, &(RemoteState){0}) : (Str){0};
 }
 
 bool remote_start(Outlet *outlet, Error *err) {
@@ -28,9 +55,9 @@ bool remote_start(Outlet *outlet, Error *err) {
     JobStore *store = outlet->store;
     state->delivered = outlet->cursor;
     state->end = end_of(outlet);
-    if (store) state->diverted = read_varint(&(ByteReader){store->get(store, count_name(outlet, &(CountName){{0}}))});
+    if (store && !read_note(store, outlet->stream, state).len && !save_place(outlet, true, err)) return false;
     outlet->reports->stats->undelivered += state->diverted;
-    return (outlet->courier = courier_start(outlet->sink, state->delivered, state->end, err));
+    return (outlet->courier = courier_start(outlet->sink, state->delivered, state->end, state->forgotten, err));
 }
 
 void remote_close(Outlet *outlet) {
@@ -66,18 +93,6 @@ static bool list_diverted(Outlet *outlet, Str diverted, Error *err) {
         if (!reports_list_undelivered(outlet->reports, table, row, why, err)) return false;
     }
     return true;
-}
-
-static bool save_place(Outlet *outlet, bool has_diverted, Error *err) {
-    JobStore *store = outlet->store;
-    if (has_diverted) {
-        Buf count = {0};
-        put_varint(&count, outlet->remote.diverted);
-        store->put(store, count_name(outlet, &(CountName){{0}}), buf_str(&count));
-        buf_free(&count);
-    }
-    store->trim(store, outlet->stream, outlet->remote.delivered);
-    return store->commit(store, err);
 }
 
 /* After a failure the courier goes, so that the place never moves past a row that was not listed. */
@@ -167,6 +182,10 @@ bool remote_wind_up(Outlet *outlet, Roll how, Arena *scratch, Error *err) {
     }
     if (!store && remote_has_backlog(outlet)) return refuse_to_lose(outlet, err);
     if (remote_has_backlog(outlet)) tell(outlet, "has yet to take some of the rows that were written to it", "");
+    if (store && how == ROLL_END && outlet->remote.forgotten < outlet->remote.delivered) {
+        outlet->remote.forgotten = outlet->remote.delivered;
+        if (!save_place(outlet, true, err)) return false;
+    }
     if (store && !store->sync(store, true, err)) return false;
     courier_stop(outlet->courier, how == ROLL_END || !store);
     remote_close(outlet);

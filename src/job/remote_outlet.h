@@ -12,3 +12,5 @@ bool remote_tend(Outlet *outlet, Arena *scratch, Error *err);
 bool remote_has_backlog(const Outlet *outlet); /* it does not ask the store, so a server's lock may be held */
 /* For ROLL_STOP it waits a moment for a courier that is doing well. For ROLL_END there must be no backlog. */
 bool remote_wind_up(Outlet *outlet, Roll how, Arena *scratch, Error *err);
+/* Of a job that need not be open. It is empty unless the stream's sink is in another system, and lacks some rows. */
+Str remote_table_with_backlog(JobStore *store, size_t stream);

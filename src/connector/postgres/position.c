@@ -13,7 +13,7 @@ static int64_t number_in(const PGresult *result, int column) {
 static bool make_table(const Position *position, Dialog *dialog, Arena *arena, Error *err) {
     size_t found = DIALOG_QUEUE(dialog, "SELECT WHERE to_regclass($1) IS NOT NULL", position->table);
     if (!dialog_run(dialog, err)) return false;
-    if (pq.ntuples(dialog->results[found])) return true;
+    if (pq.ntuples(dialog->results[found])) return table_is_logged(dialog, position->table, err);
     dialog_queue(dialog, "SELECT pg_advisory_xact_lock(x'77656972'::int, 1)");
     dialog_queue(dialog, arena_printf(arena, "CREATE TABLE IF NOT EXISTS %s (" COLUMNS ")", position->table).data);
     if (dialog_run(dialog, err)) return true;
@@ -49,10 +49,13 @@ bool position_claim(Position *position, Dialog *dialog, Arena *arena, const Targ
     if (!make_table(position, dialog, arena, err) || !lock_row(position, dialog, arena, &row, err))
         return explain_refusal(position, err);
     if (!pq.ntuples(row)) {
-        if (!position->has_row) return true;
+        if (!position->has_row && !dialog->trip->stored) return true;
         error_set(err, ERR_CHANGED, "its row in %s is gone, so what the target holds is not known",
                   excerpt(str_of(position->table)).text);
-        return error_hint(err, "Check the target. If the job is started again, it sends the rows that still wait.");
+        return error_hint(err,
+                          "Restore the target, or begin again with a new job. To go on regardless, add a row for the "
+                          "sink '%s' with run 1 and position %lld.",
+                          position->sink, (long long)dialog->trip->stored);
     }
     if (position->run && number_in(row, 0) != position->run) {
         error_set(err, ERR_BUSY, "a later run of this job has taken over the writing");

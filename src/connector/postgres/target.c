@@ -25,8 +25,17 @@ static const char columns_sql[] =
     " format_type(type, CASE WHEN typcategory IN ('N', 'D', 'T') THEN modifier ELSE -1 END)"
     " FROM c JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd'";
 
-const char target_types_sql[] = "SELECT ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_catalog.pg_attribute"
-                                " WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)";
+const char target_types_sql[] = "SELECT (ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_catalog.pg_attribute"
+                                " WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum),"
+                                " (SELECT relpersistence FROM pg_catalog.pg_class WHERE oid = $1))";
+
+/* Among a table, its partitions, and what a view is made of. */
+static const char unlogged_sql[] =
+    "WITH RECURSIVE r (id) AS (SELECT $1::regclass::oid UNION SELECT part FROM r, LATERAL ("
+    " SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = id"
+    " UNION ALL SELECT refobjid FROM pg_catalog.pg_rewrite w JOIN pg_catalog.pg_depend ON objid = w.oid"
+    " WHERE ev_class = id AND classid = w.tableoid AND refclassid = 'pg_catalog.pg_class'::regclass) p (part))"
+    " SELECT id::regclass FROM r JOIN pg_catalog.pg_class ON oid = id WHERE relkind = 'r' AND relpersistence = 'u'";
 
 static bool take_name_part(Arena *arena, Str *rest, NamePart *out) {
     Buf written = {.arena = arena}, folded = {.arena = arena};
@@ -176,6 +185,15 @@ static bool try_statements(Dialog *dialog, Arena *arena, const Target *target, c
     return error_hint(err, "Give it a primary key or a unique index on them.");
 }
 
+bool table_is_logged(Dialog *dialog, const char *table, Error *err) {
+    size_t found = DIALOG_QUEUE(dialog, unlogged_sql, table);
+    if (!dialog_run(dialog, err)) return false;
+    if (!pq.ntuples(dialog->results[found])) return true;
+    error_set(err, ERR_DATA, "PostgreSQL's table %s is UNLOGGED, which is not supported",
+              excerpt(str_of(pq.getvalue(dialog->results[found], 0, 0))).text);
+    return error_hint(err, "A crash of PostgreSQL would empty it. Use ALTER TABLE ... SET LOGGED.");
+}
+
 bool target_find(Dialog *dialog, Arena *arena, const TargetName *name, const ChangeShape *shape, Target *out,
                  Error *err) {
     size_t table = DIALOG_QUEUE(dialog, table_sql, name->table.folded, name->table.written, name->schema.folded,
@@ -187,6 +205,7 @@ bool target_find(Dialog *dialog, Arena *arena, const TargetName *name, const Cha
         return error_hint(err, "Create it there, or put its schema in 'table-name'.");
     }
     *out = (Target){copied(arena, found, 0), copied(arena, found, 1), copied(arena, found, 2)};
+    if (!table_is_logged(dialog, out->name, err)) return false;
     size_t types = DIALOG_QUEUE(dialog, target_types_sql, out->oid);
     size_t columns = DIALOG_QUEUE(dialog, columns_sql, out->oid);
     if (!dialog_run(dialog, err)) return false;

@@ -29,4 +29,5 @@ extern const char target_types_sql[];
 /* Also checks that the server would take the statements. */
 bool target_find(Dialog *dialog, Arena *arena, const TargetName *name, const ChangeShape *shape, Target *out,
                  Error *err);
+bool table_is_logged(Dialog *dialog, const char *table, Error *err); /* its name is quoted */
 void target_queue(Dialog *dialog, Arena *scratch, const Target *target, const ChangeShape *shape, Changes changes);

@@ -19,15 +19,27 @@ Str table_sql(Arena *arena, Str name, const AstTableDefinition *columns, const S
     return buf_str(&sql);
 }
 
+static Str url_of(const Settings *settings) {
+    const Setting *url = settings_find(settings, "url");
+    return url ? url->value : STR("");
+}
+
+/* The credentials for a new address must not go to the old one. */
+static bool reaches_job(Str key, bool has_moved) {
+    return option_is_free(key) && !(has_moved && option_is_credential(key));
+}
+
 Str table_with_free_options(Arena *arena, Str frozen, Str current_sql) {
     const Settings *current = &table_parse_stored(arena, current_sql)->settings;
     Statement *table = table_parse_stored(arena, frozen);
+    bool has_moved = !str_equal(url_of(current), url_of(&table->settings));
     Settings merged = {0};
     for (size_t i = 0; i < table->settings.count; i++)
-        if (!option_is_free(table->settings.items[i].key))
+        if (!reaches_job(table->settings.items[i].key, has_moved))
             ARENA_PUSH(arena, merged.items, merged.count, table->settings.items[i]);
     for (size_t i = 0; i < current->count; i++)
-        if (option_is_free(current->items[i].key)) ARENA_PUSH(arena, merged.items, merged.count, current->items[i]);
+        if (reaches_job(current->items[i].key, has_moved))
+            ARENA_PUSH(arena, merged.items, merged.count, current->items[i]);
     bool is_same = merged.count == table->settings.count;
     for (size_t i = 0; is_same && i < merged.count; i++) {
         const Setting *before = settings_find(&table->settings, arena_str(arena, merged.items[i].key).data);

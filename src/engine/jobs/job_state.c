@@ -2,6 +2,7 @@
  * Whatever a failure or a crash leaves of those is removed at the next start. */
 #include "column/number_text.h"
 #include "engine/jobs/runner.h"
+#include "job/remote_outlet.h"
 
 static void remove_from_log(Hub *hub, Arena *arena, uint64_t job) {
     Str name = job_topic_name(arena, job), prefix = arena_printf(arena, "%s/", name.data), value;
@@ -15,12 +16,29 @@ static void remove_from_log(Hub *hub, Arena *arena, uint64_t job) {
     hub_unlock(hub);
 }
 
-void job_remove_state(Database *database, uint64_t job) {
+static void report_backlogs(Database *database, Arena *arena, uint64_t job, Str name) {
+    Hub *hub = &database->hub;
+    hub_lock(hub);
+    const Topic *topic = log_topic(hub->log, job_topic_name(arena, job));
+    size_t streams = topic ? topic_config(topic)->partitions : 0;
+    hub_unlock(hub);
+    LogWriter writer = {hub->log, &hub->config, .hub = hub};
+    JobStore *store = log_store_new(arena, &writer, &data_folder_kind, job);
+    for (size_t stream = STREAM_FIRST_SINK; stream < streams; stream++) {
+        Str table = remote_table_with_backlog(store, stream);
+        if (table.len)
+            database_report(database, "job \"%s\" was dropped with rows that table \"%s\" had not taken",
+                            excerpt(name).text, excerpt(table).text);
+    }
+}
+
+void job_remove_state(Database *database, uint64_t job, Str name) {
     Arena arena = {0};
     Disk *disk = database->hub.config.disk;
     const char *folder = job_folder_name(&arena, database->config.folder, &data_folder_kind, job);
     FileNames files = {0};
     Error ignored;
+    report_backlogs(database, &arena, job, name);
     remove_from_log(&database->hub, &arena, job);
     disk->list(disk, &arena, folder, &files, &ignored);
     for (size_t i = 0; i < files.count; i++)
@@ -36,7 +54,7 @@ static void remove_if_orphan(Database *database, Str number) {
         if (object->definition.job == (uint64_t)job) return;
     }
     database->next_id = MAX(database->next_id, (uint64_t)job + 1); /* in case some of it cannot be removed now */
-    job_remove_state(database, (uint64_t)job);
+    job_remove_state(database, (uint64_t)job, number);
 }
 
 void runners_remove_orphans(Database *database) {

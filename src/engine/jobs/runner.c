@@ -89,11 +89,7 @@ static void remove_state(Task *task) {
     hub_lock(hub);
     bool is_gone = hub_sync(hub, runner->discarded_by, true, &(Error){0});
     hub_unlock(hub);
-    BUF_EACH(SinkSummary, sink, &runner->summary.sinks)
-        if (is_gone && sink->backlog)
-            database_report(runner->database, "job \"%s\" was dropped with rows that table \"%s\" had not taken",
-                            excerpt(runner->definition.name).text, sink->table.text);
-    if (is_gone) job_remove_state(runner->database, runner->definition.job);
+    if (is_gone) job_remove_state(runner->database, runner->definition.job, runner->definition.name);
     hub_lock(hub);
     runner->discarded = runner->busy = false;
     hub_alert(hub, &runner->waiter);

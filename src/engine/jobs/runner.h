@@ -113,6 +113,6 @@ Timestamp runner_tick_due(Runner *runner);    /* its job is open */
 bool runner_is_behind(const Runner *runner);
 void runner_join_feeds(Runner *runner);
 void runner_leave_feeds(Runner *runner);
-void job_remove_state(Database *database, uint64_t job); /* without the lock */
+void job_remove_state(Database *database, uint64_t job, Str name); /* without the lock */
 void runner_abort(LogWriter *writer);
 uint64_t runner_commit(LogWriter *writer, LogWrite *write, Error *err);
