@@ -13,15 +13,8 @@ const Setting *settings_find(const Settings *settings, const char *key) {
     return NULL;
 }
 
-static int find_choice(const char *choices, Str value) {
-    Str rest = str_of(choices), choice;
-    for (int i = 0; str_next_part(&rest, '|', &choice); i++)
-        if (str_equal_nocase(choice, value)) return i;
-    return -1;
-}
-
 static bool read_choice(const char *choices, const Setting *setting, int *out, Error *err) {
-    *out = find_choice(choices, str_trim(setting->value));
+    *out = choices_find(choices, str_trim(setting->value));
     if (*out >= 0) return true;
     error_at(err, ERR_USAGE, setting->value_position, "option '%.*s' cannot be '%s'", STR_ARG(setting->key),
              excerpt(setting->value).text);
@@ -52,7 +45,7 @@ static bool parse_amount(Str text, const Unit *units, int64_t *out) {
     if (!take_count(&text, out)) return false;
     if (!text.len) return !__builtin_mul_overflow(*out, units[0].worth, out);
     for (const Unit *unit = units; unit->names; unit++)
-        if (find_choice(unit->names, str_trim(text)) >= 0) return !__builtin_mul_overflow(*out, unit->worth, out);
+        if (choices_find(unit->names, str_trim(text)) >= 0) return !__builtin_mul_overflow(*out, unit->worth, out);
     return false;
 }
 

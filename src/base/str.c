@@ -57,6 +57,13 @@ bool str_next_part(Str *rest, char separator, Str *part) {
     return true;
 }
 
+int choices_find(const char *choices, Str word) {
+    Str rest = str_of(choices), choice;
+    for (int i = 0; str_next_part(&rest, '|', &choice); i++)
+        if (str_equal_nocase(choice, word)) return i;
+    return -1;
+}
+
 uint32_t str_count_lines(Str text) {
     uint32_t lines = text.len && (text.data[0] == '\r' || text.data[0] == '\n');
     for (size_t i = 1; i < text.len; i++) /* without a branch, so that the compiler can use vectors */

@@ -35,4 +35,6 @@ Str str_trim(Str s);                            /* without ASCII white space at 
 bool str_matches_nocase(Str pattern, Str text); /* in `pattern`, * stands for any text */
 /* Takes the text up to the next `separator` off `rest`; false once `rest` is used up. For lists like "a|b|c". */
 bool str_next_part(Str *rest, char separator, Str *part);
+int choices_find(const char *choices, Str word); /* its place in such a list, in any letter case; or -1 */
+static inline bool choices_include(const char *choices, Str word) { return choices_find(choices, word) >= 0; }
 uint32_t str_count_lines(Str text); /* how many line ends it has: LF, CRLF or CR */

@@ -14,17 +14,10 @@ const IntervalUnit interval_units[INTERVAL_UNIT_COUNT] = {
     [INTERVAL_MICROSECOND] = {"MICROSECOND|MICROSECONDS", "us|usec|usecs", 1},
 };
 
-static bool names_include(const char *names, Str word) {
-    Str rest = str_of(names);
-    for (Str name; str_next_part(&rest, '|', &name);)
-        if (str_equal_nocase(name, word)) return true;
-    return false;
-}
-
 IntervalUnitKind interval_find_unit(Str word, bool short_forms) {
     IntervalUnitKind unit = INTERVAL_YEAR;
-    while (unit < INTERVAL_UNIT_COUNT && !names_include(interval_units[unit].keywords, word) &&
-           !(short_forms && names_include(interval_units[unit].short_forms, word)))
+    while (unit < INTERVAL_UNIT_COUNT && !choices_include(interval_units[unit].keywords, word) &&
+           !(short_forms && choices_include(interval_units[unit].short_forms, word)))
         unit++;
     return unit;
 }

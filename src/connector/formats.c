@@ -16,11 +16,7 @@ static const char *const flink_formats[] = {
 
 static bool has_extension(Str path, const char *extensions) {
     const char *dot = path.len ? memrchr(path.data, '.', path.len) : NULL;
-    if (!dot) return false;
-    Str extension = str_from(path, (size_t)(dot - path.data) + 1), rest = str_of(extensions), one;
-    while (str_next_part(&rest, '|', &one))
-        if (str_equal_nocase(extension, one)) return true;
-    return false;
+    return dot && choices_include(extensions, str_from(path, (size_t)(dot - path.data) + 1));
 }
 
 bool format_has_extension(const FormatType *format, Str path) { return has_extension(path, format->extensions); }

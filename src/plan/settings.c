@@ -89,13 +89,6 @@ static const KnownSetting *find_setting(const Setting *setting, Error *err) {
     return NULL;
 }
 
-static bool is_among(Str value, const char *choices) {
-    Str choice;
-    for (Str rest = str_of(choices); str_next_part(&rest, '|', &choice);)
-        if (str_equal_nocase(value, choice)) return true;
-    return false;
-}
-
 JobSettings job_settings_default(void) { return (JobSettings){.zone = zone_utc(), .idle_timeout = -1}; }
 
 static bool set_zone(JobSettings *settings, const Setting *setting, Error *err) {
@@ -134,7 +127,7 @@ bool job_settings_set(JobSettings *settings, const Setting *setting, Error *err)
     if (known->kind == SETTING_TRIGGER_INTERVAL)
         return read_as((Option){.type = OPTION_DURATION}, known, setting, &settings->trigger_interval, err);
     if (known->kind == SETTING_MODE) return set_mode(settings, known, setting, err);
-    if (known->kind == SETTING_OPERATIONAL || is_among(setting->value, known->values)) return true;
+    if (known->kind == SETTING_OPERATIONAL || choices_include(known->values, setting->value)) return true;
     error_at(err, ERR_UNSUPPORTED, setting->key_position, "setting \"%s\" to '%s' is not supported",
              excerpt(setting->key).text, excerpt(setting->value).text);
     return error_hint(err, "It would change the results, so it cannot be ignored.");

@@ -20,12 +20,6 @@ const Option endpoint_options[] = {
     {0},
 };
 
-static bool is_one_of(Str name, const char *list) {
-    for (Str rest = str_of(list), entry; str_next_part(&rest, '|', &entry);)
-        if (str_equal_nocase(name, entry)) return true;
-    return false;
-}
-
 /* RFC 9110, 5.6.2. */
 static bool is_token(Str name) {
     for (size_t i = 0; i < name.len; i++)
@@ -37,7 +31,7 @@ static bool check_header(const Setting *setting, Str name, Error *err) {
     if (!is_token(name))
         return error_at(err, ERR_USAGE, setting->key_position, "'%s' cannot be the name of a header",
                         excerpt(name).text);
-    if (is_one_of(name, "Idempotency-Key|Content-Length|Transfer-Encoding|Expect|Upgrade"))
+    if (choices_include("Idempotency-Key|Content-Length|Transfer-Encoding|Expect|Upgrade", name))
         return error_at(err, ERR_USAGE, setting->key_position, "the header %s cannot be set: weir decides on it",
                         excerpt(name).text);
     for (size_t i = 0; i < setting->value.len; i++)
@@ -70,7 +64,7 @@ static bool read_headers(Arena *arena, const Settings *settings, Endpoint *self,
         if (!check_header(setting, name, err)) return false;
         if (settings_find(settings, arena_str(arena, setting->key).data) != setting) continue;
         add_line(arena, self, arena_printf(arena, "%.*s%s%.*s", STR_ARG(name), value.len ? ": " : ";", STR_ARG(value)));
-        if (!is_one_of(name, "Content-Type|Accept")) add_secret(arena, self, value);
+        if (!choices_include("Content-Type|Accept", name)) add_secret(arena, self, value);
     }
     return true;
 }

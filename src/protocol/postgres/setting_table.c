@@ -24,14 +24,6 @@ static bool show(const PgChange *change, Str spelling) {
     return true;
 }
 
-/* The word's place among "a|b|c", or -1. */
-static int find_word(const char *words, Str word) {
-    Str rest = str_of(words), one;
-    for (int i = 0; str_next_part(&rest, '|', &one); i++)
-        if (str_equal_nocase(one, word)) return i;
-    return -1;
-}
-
 static bool take_fallback(const PgChange *change) {
     Str fallback = str_of(change->type->fallback);
     bool wanted, given;
@@ -59,7 +51,7 @@ static bool take_any_flag(const PgChange *change) { return take_flag(change, &(b
 static bool take_read_only(const PgChange *change) { return take_flag(change, &change->behaviour->read_only); }
 
 static bool take_encoding(const PgChange *change) {
-    if (find_word("UTF8|UTF-8|UTF_8|'UTF-8'|UNICODE", change->value) >= 0) return show(change, STR("UTF8"));
+    if (choices_find("UTF8|UTF-8|UTF_8|'UTF-8'|UNICODE", change->value) >= 0) return show(change, STR("UTF8"));
     /* This asks for no conversion. psql sends it in the C locale. */
     return str_equal_nocase(change->value, STR("SQL_ASCII")) ? show(change, STR("SQL_ASCII")) : refuse(change);
 }
@@ -80,13 +72,13 @@ static bool take_date_style(const PgChange *change) {
     DateOrder order = change->behaviour->style.date_order;
     Str rest = change->value;
     for (Str word; str_next_part(&rest, ',', &word);) {
-        if (find_word("DMY|Euro|European", str_trim(word)) >= 0)
+        if (choices_find("DMY|Euro|European", str_trim(word)) >= 0)
             order = DATE_ORDER_DMY;
-        else if (find_word("MDY|US|NonEuro|NonEuropean", str_trim(word)) >= 0)
+        else if (choices_find("MDY|US|NonEuro|NonEuropean", str_trim(word)) >= 0)
             order = DATE_ORDER_MDY;
-        else if (find_word("YMD", str_trim(word)) >= 0)
+        else if (choices_find("YMD", str_trim(word)) >= 0)
             order = DATE_ORDER_UNKNOWN;
-        else if (find_word("ISO", str_trim(word)) < 0)
+        else if (choices_find("ISO", str_trim(word)) < 0)
             return refuse(change);
     }
     change->behaviour->style.date_order = order;
@@ -112,7 +104,7 @@ static bool take_search_path(const PgChange *change) {
     bool has_public = false;
     Str rest = change->value;
     for (Str name; str_next_part(&rest, ',', &name);) {
-        int place = find_word("public|\"public\"|$user|\"$user\"|pg_catalog|\"pg_catalog\"|pg_temp", str_trim(name));
+        int place = choices_find("public|\"public\"|$user|\"$user\"|pg_catalog|\"pg_catalog\"|pg_temp", str_trim(name));
         if (place < 0) return refuse(change);
         has_public |= place < 2;
     }
