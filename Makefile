@@ -47,7 +47,7 @@ test-program: test-tools build-program
 	$(PYTEST) $$(($(JOBS) + 1))
 
 test-threads: test-tools build-threads
-	WEIR=build/tsan/weir TSAN_OPTIONS=halt_on_error=1 $(PYTEST) $(JOBS) -m threads
+	WEIR=build/tsan/weir TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 $(PYTEST) $(JOBS) -m threads
 
 test-fuzz: test-tools build-fuzz
 	$(CTEST) --test-dir build/fuzz

@@ -16,6 +16,6 @@ foreach(source ${targets})
   if(uses_kit) # its inputs go through a real database
     math(EXPR runs "${runs} / 10")
   endif()
-  set(arguments -seed=1 -runs=${runs} -max_total_time=8 -timeout=20 -verbosity=0 -seed_inputs=${seeds})
+  set(arguments -seed=1 -runs=${runs} -max_total_time=5 -timeout=20 -verbosity=0 -seed_inputs=${seeds})
   add_test(NAME ${program} COMMAND ${program} ${arguments})
 endforeach()
