@@ -13,7 +13,7 @@
 /* A keyword that would have fitted at a token: a candidate for the near miss. */
 typedef struct {
     size_t token;
-    Str word;
+    const char *words; /* it is the first of these */
 } Attempt;
 
 typedef struct {

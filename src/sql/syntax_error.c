@@ -30,8 +30,8 @@ static Str near_keyword(const Parser *p, size_t index, size_t tried_at) {
     Suggestion suggestion = {.wanted = token_text(p, token)};
     for (size_t i = 0; i < MIN(p->attempt_count, COUNT_OF(p->attempts)); i++) {
         const Attempt *attempt = &p->attempts[i];
-        if (attempt->token == tried_at && !str_equal_nocase(attempt->word, suggestion.wanted))
-            suggest_offer(&suggestion, attempt->word);
+        Str word = {attempt->words, strcspn(attempt->words, " |")};
+        if (attempt->token == tried_at && !str_equal_nocase(word, suggestion.wanted)) suggest_offer(&suggestion, word);
     }
     return suggestion.best;
 }

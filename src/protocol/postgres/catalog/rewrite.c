@@ -168,8 +168,9 @@ static const CatalogFunction *function_of(const AstExpr *expr) {
     if (!bare && expr->kind != AST_CALL) return NULL;
     if (expr->call.over || expr->call.filter || expr->call.distinct || expr->call.order.count) return NULL;
     Str name = bare ? expr->path.items[0].text : expr->text;
+    int initial = tolower((unsigned char)name.data[0]);
     for (const CatalogFunction *f = functions; f < functions + COUNT_OF(functions); f++)
-        if (tolower((unsigned char)name.data[0]) == f->name[0] && (f->bare || !bare) && expr->args.count >= f->least &&
+        if ((f->bare || !bare) && initial == f->name[0] && expr->args.count >= f->least &&
             expr->args.count <= f->most && str_equal_nocase(name, str_of(f->name)))
             return f;
     return NULL;
