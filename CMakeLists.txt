@@ -37,6 +37,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET icu-uc libcrypto libisal li
                   libxxhash libzstd snappy zlib)
 pkg_check_modules(LIBPQ REQUIRED libpq>=14) # only its header: the library is loaded when it is first used
 pkg_check_modules(LIBCURL REQUIRED libcurl>=7.87) # likewise
+pkg_check_modules(LIBRDKAFKA REQUIRED rdkafka>=2.0) # likewise
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")

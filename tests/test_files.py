@@ -314,7 +314,7 @@ def test_standard_input_is_read_once(run):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("'connector'='kafka', 'topic'='t'", "the connector 'kafka' is not supported"),
+        ("'connector'='kinesis', 'stream'='t'", "the connector 'kinesis' is not supported"),
         ("'connector'='filesytem'", 'Did you mean "filesystem"?'),
         ("'conector'='filesystem'", 'Did you mean "connector"?'),
         ("'connector'='filesystem', 'path'='x'", "needs the option 'format'"),

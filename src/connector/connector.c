@@ -10,13 +10,13 @@
 #include <stdio.h>
 
 static const ConnectorType *const connectors[] = {
-    &connector_filesystem, &connector_print,    &connector_blackhole, &connector_topic,
-    &connector_http,       &connector_postgres, &connector_jdbc,
+    &connector_filesystem, &connector_print, &connector_blackhole, &connector_topic,        &connector_http,
+    &connector_postgres,   &connector_jdbc,  &connector_kafka,     &connector_upsert_kafka,
 };
 
 static const char flink_connectors[] = "datagen|dynamodb|elasticsearch-6|elasticsearch-7|faker|firehose|hbase-2.2|hive|"
-                                       "hudi|iceberg|kafka|kinesis|mongodb|mysql-cdc|opensearch|paimon|"
-                                       "postgres-cdc|pulsar|upsert-kafka";
+                                       "hudi|iceberg|kinesis|mongodb|mysql-cdc|opensearch|paimon|"
+                                       "postgres-cdc|pulsar";
 
 static const Option connector_option[] = {{.name = "connector", .help = "What the table reads or writes."}, {0}};
 static const Option changelog_option[] = {

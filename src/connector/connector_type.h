@@ -26,7 +26,7 @@ typedef struct {
 } ConnectorType;
 
 extern const ConnectorType connector_filesystem, connector_print, connector_blackhole, connector_topic, connector_http,
-    connector_postgres, connector_jdbc;
+    connector_postgres, connector_jdbc, connector_kafka, connector_upsert_kafka;
 
 static inline FormatSpec table_format_spec(const TableSpec *table) {
     const PlanTable *declared = table->declared;

@@ -42,4 +42,5 @@ struct RemoteType {
     bool (*deliver)(Sink *sink, Trip *trip, const Str records[], size_t count, int64_t first, Error *err);
     /* The job has finished for good, so the stored position may go. Nobody minds if it fails. It may be NULL. */
     void (*forget)(Sink *sink, Trip *trip);
+    int64_t renew_micros; /* unless 0: `connect` is called again after so long with nothing to deliver */
 };

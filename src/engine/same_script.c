@@ -8,8 +8,11 @@
 static const char free_options[] =
     "on-error|late-rows|max-future|json.ignore-parse-errors|csv.ignore-parse-errors|"
     "idle-timeout|scan.watermark.idle-timeout|table.exec.source.idle-timeout|"
-    "trigger-interval|sink.rolling-policy.|http.sink.request.timeout|sink.requests.max-inflight";
-static const char credentials[] = "username|password|http.sink.header.|http.security.cert.server";
+    "trigger-interval|sink.rolling-policy.|http.sink.request.timeout|sink.requests.max-inflight|"
+    "sink.position-renewal-interval";
+static const char credentials[] =
+    "username|password|http.sink.header.|http.security.cert.server|"
+    "properties.security.protocol|properties.sasl.|properties.ssl.|properties.max.request.size";
 
 typedef struct {
     Str sql;

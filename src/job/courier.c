@@ -141,6 +141,14 @@ static bool take_load(Courier *self, Buf *load, Error *err) {
     return !is_stopping || error_set(err, ERR_CANCELLED, "the job is stopping");
 }
 
+static bool wait_for_more(Courier *self, Error *err) {
+    struct pollfd more = {self->trip.more, POLLIN};
+    int64_t micros = self->sink->remote->renew_micros;
+    if (!trip_wait(&self->trip, &more, micros ? micros : TIME_NEVER, err)) return false;
+    if (micros && !more.revents) self->is_connected = false;
+    return true;
+}
+
 /* It connects before there is anything to send, so that a wrong address or password shows at once. */
 static bool carry_on(Courier *self, Error *err) {
     Buf load = {0};
@@ -152,7 +160,7 @@ static bool carry_on(Courier *self, Error *err) {
     if (!ok) return false;
     report(&self->trip, NULL);
     settle(&self->trip, self->handed);
-    return count || trip_wait(&self->trip, &(struct pollfd){self->trip.more, POLLIN}, TIME_NEVER, err);
+    return count || wait_for_more(self, err);
 }
 
 static void run(void *context) {

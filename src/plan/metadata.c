@@ -50,7 +50,7 @@ const Type *metadata_type(Arena *arena, MetadataKind kind, const Type *declared)
 
 static bool is_topic(const PlanTable *table) {
     const Setting *connector = settings_find(&table->settings, "connector");
-    return !connector || str_equal_nocase(connector->value, STR("topic"));
+    return !connector || choices_include("topic|kafka|upsert-kafka", connector->value);
 }
 
 static const MetadataKey *find_key(AstName name, Error *err) {

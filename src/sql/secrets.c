@@ -17,6 +17,12 @@ static bool is_header_key(Str quoted) {
     return quoted.len >= prefix.len && str_equal_nocase(str_slice(quoted, 0, prefix.len), prefix);
 }
 
+/* Kafka's options that hold a login or a private key under another name. */
+static bool is_kafka_login_key(Str quoted) {
+    return choices_include("'properties.sasl.jaas.config'|'properties.ssl.keystore.key'|'properties.ssl.key.pem'",
+                           quoted);
+}
+
 static void mask(Str text, size_t from, size_t to, char *masked) {
     for (size_t at = from; at < to; at++) masked[at] = text.data[at] == '\n' ? '\n' : '*';
 }
@@ -74,8 +80,8 @@ static bool is_secret(Reading *reading, Str text, TokenKind kind) {
     }
     bool secret = quoted && reading->after_password;
     if (str_equal(text, STR("="))) return false;
-    reading->after_password =
-        !secret && !(quoted && reading->after_url) && (find_password(text) || is_header_key(text));
+    reading->after_password = !secret && !(quoted && reading->after_url) &&
+                              (find_password(text) || is_header_key(text) || is_kafka_login_key(text));
     reading->after_url = str_equal_nocase(text, STR("'url'"));
     return secret;
 }

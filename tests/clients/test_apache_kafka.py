@@ -7,6 +7,7 @@ import pytest
 
 import apache_kafka
 from client_set import NAME
+from kafka_target import check_exactly_once
 from kafka_transcript import Transcript, errors
 from kafka_wire import batch
 
@@ -401,3 +402,7 @@ def differences(real, ours):
 def test_same_answers(real_port, server, script):
     found = differences(answers(script, real_port), answers(script, server.kafka_port))
     assert found == DIFFERENCES.get(script.__name__, {})
+
+
+def test_the_sink_writes_exactly_once_while_weir_is_killed(real_port, server):
+    check_exactly_once(server, real_port, "sink-target")

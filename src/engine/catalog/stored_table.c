@@ -21,6 +21,7 @@ Str table_sql(Arena *arena, Str name, const AstTableDefinition *columns, const S
 
 static Str url_of(const Settings *settings) {
     const Setting *url = settings_find(settings, "url");
+    if (!url) url = settings_find(settings, "properties.bootstrap.servers");
     return url ? url->value : STR("");
 }
 

@@ -8,20 +8,11 @@
 
 #include "base/bytes.h"
 #include "base/list.h"
+#include "connector/record_encoder.h"
 #include "log/holds.h"
 
 enum { BATCH_BYTES = 128 << 10 };
 enum { HAS_EXTRAS = 4 };
-
-static void put_nullable(Buf *out, Str bytes) {
-    put_varint(out, bytes.data ? bytes.len + 1 : 0);
-    buf_put(out, bytes);
-}
-
-static Str read_nullable(ByteReader *in) {
-    uint64_t len = read_varint(in);
-    return len ? read_bytes(in, len - 1) : (Str){0};
-}
 
 void entry_put(Buf *out, EntryTarget target, Str key, Str value) {
     put_u8(out, target);

@@ -5,7 +5,6 @@
 #include "log/partitioner.h"
 
 enum { STAGED_MOST_BYTES = 1 << 30, STAGED_FEW_BYTES = 256 << 10 };
-#define TIME_OF_COMMIT INT64_MIN /* as a record's time */
 
 /* The steps of a job are checked against a hash that covers these numbers. */
 typedef enum {

@@ -4,6 +4,8 @@
 #include "connector/connector.h"
 #include "log/record_batch.h"
 
+#define TIME_OF_COMMIT INT64_MIN /* as a record's time */
+
 typedef struct {
     size_t first, count; /* of those columns */
     const MetadataKind *kinds;

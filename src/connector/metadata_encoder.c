@@ -1,7 +1,6 @@
 /* metadata_encoder.c: a NULL leaves the record without a key or headers, or with the time of its commit. */
-#include "engine/storage/metadata_encoder.h"
+#include "connector/metadata_encoder.h"
 
-#include "engine/storage/staged.h"
 #include "log/record_headers.h"
 #include "plan/metadata.h"
 
