@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -182,3 +183,20 @@ def test_a_later_copy_of_a_job_shuts_out_the_earlier(weir, serve, tmp_path):
 def test_exactly_once_while_both_are_killed(serve):
     target = serve("--kafka-port", lasting_port())
     check_exactly_once(serve(), target.kafka_port, "sunk", lambda: (target.kill(), target.start()))
+
+
+def test_a_stop_does_not_wait_for_a_frozen_cluster(serve):
+    target, server = serve(), serve()
+    server.sql(declare(target.kafka_port, "n INT") + "CREATE TABLE input (n INT); INSERT INTO sunk SELECT n FROM input")
+    server.sql("INSERT INTO input VALUES (1)")
+    eventually(lambda: target.sql("SELECT * FROM weir.topics WHERE name = 'sunk' AND end_offset > 1"))
+    target.process.send_signal(signal.SIGSTOP)
+    try:
+        server.sql("INSERT INTO input VALUES (2)")
+        eventually(lambda: server.sql("SELECT * FROM weir.connectors WHERE backlog > 0"))
+        server.stop()
+    finally:
+        target.process.send_signal(signal.SIGCONT)
+    server.start()
+    eventually(lambda: len(pairs(target.kafka_port)) > 1)
+    assert pairs(target.kafka_port) == [(None, b'{"n":1}'), (None, b'{"n":2}')]
