@@ -55,23 +55,25 @@ def check_exactly_once(server, port, topic, restart_target=None):
     server.sql("CREATE TABLE input (n INT); INSERT INTO sunk SELECT n % 7, n FROM input")
     chance, total = random.Random(8), 0
 
-    def feed():
+    def feed(connection):
         nonlocal total
-        server.sql("INSERT INTO input VALUES " + ", ".join(f"({n})" for n in range(total, total + 50)))
-        total += 50
+        connection.execute("INSERT INTO input VALUES " + ", ".join(f"({n})" for n in range(total, total + 20)))
+        total += 20
 
     def is_delivered():
         return server.sql("SELECT state, backlog FROM weir.connectors") == [("running", 0)]
 
     for _ in range(KILLS):
         for victim in filter(None, [restart_target, lambda: (server.kill(), server.start())]):
-            feed()
-            eventually(is_delivered)
-            for _ in range(chance.randrange(2, 6)):
-                feed()
-            time.sleep(chance.random() * 0.02)
-            victim()
-    feed()
+            with server.connect() as connection:
+                feed(connection)
+                eventually(lambda: len(consume(port, topic)) >= total)  # so the sink is at work
+                until = time.monotonic() + chance.uniform(0.005, 0.04)
+                while time.monotonic() < until:
+                    feed(connection)
+                victim()
+    with server.connect() as connection:
+        feed(connection)
 
     def has_all():
         rows = [json.loads(message.value()) for message in consume(port, topic)] if is_delivered() else []
