@@ -110,12 +110,13 @@ def test_a_large_record_fails_the_job_and_is_kept(weir, server):
     assert [len(value) for _, value in pairs(server.kafka_port)] == [1, 1_100_000]
 
 
-def test_logins_and_rights(serve, tmp_path):
+@pytest.mark.parametrize(("mechanism", "module"), [("SCRAM-SHA-256", "scram.Scram"), ("PLAIN", "plain.Plain")])
+def test_logins_and_rights(serve, tmp_path, mechanism, module):
     tls = make_certificate(tmp_path / "tls", *EC_KEY, "-nodes")
     target, server = serve(*tls, env={"WEIR_ADMIN_PASSWORD": "open-sesame"}), serve("--files", tmp_path / "tls")
     target.sql("CREATE USER ann PASSWORD 'hunter2'; CREATE TABLE sunk (n INT)")
-    jaas = 'org.apache.kafka.common.security.scram.ScramLoginModule required username="ann" password="{}";'
-    options = {"properties.security.protocol": "SASL_SSL", "properties.sasl.mechanism": "SCRAM-SHA-256"}
+    jaas = f'org.apache.kafka.common.security.{module}LoginModule required username="ann" password="{{}}";'
+    options = {"properties.security.protocol": "SASL_SSL", "properties.sasl.mechanism": mechanism}
     options |= {"properties.ssl.truststore.location": "cert.pem", "properties.sasl.jaas.config": jaas.format("hunter1")}
     server.sql(declare(target.kafka_port, "n INT", options))
     server.sql("CREATE TABLE input (n INT); INSERT INTO input VALUES (7); INSERT INTO sunk SELECT n FROM input")
@@ -155,6 +156,26 @@ def test_an_outage_is_shown_and_a_lost_position_is_noticed(serve):
     server.sql("RESUME JOB sunk; INSERT INTO input VALUES (2)")
     eventually(lambda: len(pairs(port)) > 1)
     assert pairs(port) == [(None, b'{"n":1}'), (None, b'{"n":2}')]
+
+
+def test_a_lost_position_is_noticed_before_any_delivery_is_noted(weir, server):
+    """The state is as a kill after the first commit leaves it: the job has tried to send, and knows of no delivery."""
+    port = server.kafka_port
+    Path("in.jsonl").write_text('{"n":1100000}\n')
+    query = table("input", "n INT", "in.jsonl") + "INSERT INTO sunk SELECT REPEAT('x', n) FROM input"
+    options = {"value.format": "raw"}
+    run(weir, declare(port, "v STRING", options) + query, "--state", "state", code=1)
+    sql = declare(port, "v STRING", options | {"properties.max.request.size": 2_000_000}) + query
+    [(group,)] = server.sql("SELECT name FROM weir.consumer_groups")
+    with closing(Wire(port)) as wire:
+        delete_offsets(wire, group, ("sunk", 0))
+        said = run(weir, sql, "--state", "state", code=1).err
+        assert f'group "{group}" has no offset' in said
+        assert "partition 0 to 0." in said
+        assert pairs(port) == []
+        commit(wire, group, {("sunk", 0): 0})
+    run(weir, sql, "--state", "state")
+    assert [len(value) for _, value in pairs(port)] == [1_100_000]
 
 
 def test_a_later_copy_of_a_job_shuts_out_the_earlier(weir, serve, tmp_path):

@@ -21,8 +21,8 @@ typedef struct {
     bool revises;              /* for a sink: a row may correct an earlier one */
     bool continues;            /* for standard output: an earlier run has written its header */
     Disk *disk;                /* for a sink's files */
-    /* Empty unless the job has a state folder. For a sink, 16 hex digits that no other sink or job has, and that are
-     * the same in each run. They begin with the time of the first run. */
+    /* Empty unless the job has a state or data folder. For a sink, 16 hex digits that no other sink or job has, and
+     * that are the same in each run. They begin with the time at which that folder was made. */
     Str identity;
 } TableSpec;
 

@@ -25,6 +25,7 @@ struct Trip {
     void (*settle)(Trip *trip, int64_t position);
 
     int64_t stored; /* for `connect`: a target that stores its position has had this one, or 0 if it may have none */
+    bool may_have_sent; /* for `connect`, where the position expires: rows may be there even if `stored` is 0 */
 };
 
 /* As poll, for one descriptor or -1, and for at most so many microseconds. ERR_CANCELLED if the job is stopping. */
@@ -42,5 +43,7 @@ struct RemoteType {
     bool (*deliver)(Sink *sink, Trip *trip, const Str records[], size_t count, int64_t first, Error *err);
     /* The job has finished for good, so the stored position may go. Nobody minds if it fails. It may be NULL. */
     void (*forget)(Sink *sink, Trip *trip);
-    int64_t renew_micros; /* unless 0: `connect` is called again after so long with nothing to deliver */
+    /* Unless 0, the position expires. Every `connect` then stores it, even a 0, and is called again after so long with
+     * nothing to deliver. */
+    int64_t renew_micros;
 };

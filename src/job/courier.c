@@ -115,8 +115,9 @@ static bool connect_sink(Courier *self, Error *err) {
     if (!self->sink->remote->connect(self->sink, &self->trip, &self->had, err)) return false;
     if (self->had < self->handed) self->diverted.len = 0; /* else the delivery that seemed to fail took effect */
     lock(self);
-    bool has_more = self->had > self->end;
-    unlock(self);
+    bool has_more = self->had > self->end, is_first = !self->news.has_connected;
+    self->news.has_connected = true;
+    (is_first ? unlock_with_news : unlock)(self);
     bool has_less = self->had != POSITION_UNKNOWN && self->had < delivered;
     if (!has_less && !has_more) return self->is_connected = true;
     error_set(err, ERR_CHANGED, "the target has %s of this job's output than the job has sent it",
@@ -154,6 +155,7 @@ static bool carry_on(Courier *self, Error *err) {
     Buf load = {0};
     if ((!self->is_connected && !connect_sink(self, err)) || !take_load(self, &load, err)) return false;
     size_t count = BUF_COUNT(&load, Str);
+    self->trip.may_have_sent |= count > 0;
     bool ok = !count || self->sink->remote->deliver(self->sink, &self->trip, BUF_ITEMS(&load, Str), count,
                                                     self->handed - (int64_t)count, err);
     buf_free(&load);
@@ -183,16 +185,17 @@ static void run(void *context) {
 
 static int signal_new(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
 
-Courier *courier_start(Sink *sink, int64_t start, int64_t end, int64_t forgotten, Error *err) {
+Courier *courier_start(Sink *sink, int64_t start, int64_t end, int64_t forgotten, bool was_claimed, Error *err) {
     Courier *self = mem_alloc(sizeof *self);
-    *self = (Courier){{signal_new(), report, divert, signal_new(), next, settle},
-                      sink,
-                      .news_signal = signal_new(),
-                      .forgotten = forgotten,
-                      .handed = start,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .end = end,
-                      .news = {start}};
+    *self = (Courier){
+        {signal_new(), report, divert, signal_new(), next, settle, .may_have_sent = was_claimed && end > forgotten},
+        sink,
+        .news_signal = signal_new(),
+        .forgotten = forgotten,
+        .handed = start,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .end = end,
+        .news = {start}};
     self->has_thread = self->trip.cancel >= 0 && self->trip.more >= 0 && self->news_signal >= 0 &&
                        thread_start(&self->thread, 0, run, self);
     if (self->has_thread) return self;

@@ -135,7 +135,8 @@ bool outlets_await_sync(const Outlets *outlets) {
     EACH_OUTLET(outlet, outlets) {
         if (!outlet->store) continue;
         StreamBounds bounds = bounds_of(outlet);
-        bool is_held_up = outlet->courier && bounds.synced == bounds.end && !courier_has_room(outlet->courier);
+        bool is_held_up = outlet->courier && bounds.synced == bounds.end &&
+                          (remote_awaits_claim(outlet) || !courier_has_room(outlet->courier));
         if (outlet->cursor < bounds.end && !is_held_up) return true;
     }
     return false;

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t diverted; /* rows, in all runs */
     Error trouble;     /* if it has a code, why it is being tried again */
     Timestamp troubled_since;
+    bool is_claimed; /* the target has stored a position that expires */
 } RemoteState;
 
 typedef struct {

@@ -1,7 +1,10 @@
 /* remote_outlet.c: the start of the stream follows what has been delivered, in one commit with the rows that were
  * diverted from that, and with their number.
  *
- *     remote/STREAM   diverted:varint  forgotten:varint  table:sized */
+ *     remote/STREAM   diverted:varint  forgotten:varint  table:sized  [claimed:u8 = 1]
+ *
+ * A target whose position expires gets no record until `claimed` is synced, which says that it has stored one. So a
+ * position that has expired is never taken for that of a new job. */
 #include "job/remote_outlet.h"
 
 #include "base/bytes.h"
@@ -28,7 +31,9 @@ static Str read_note(JobStore *store, size_t stream, RemoteState *state) {
     ByteReader in = {store->get(store, note_name(stream, &(NoteName){{0}}))};
     state->diverted = read_varint(&in);
     state->forgotten = (int64_t)read_varint(&in);
-    return read_sized(&in);
+    Str table = read_sized(&in);
+    state->is_claimed = in.rest.len && read_u8(&in);
+    return table;
 }
 
 static bool save_place(Outlet *outlet, bool with_note, Error *err) {
@@ -38,6 +43,7 @@ static bool save_place(Outlet *outlet, bool with_note, Error *err) {
         put_varint(&note, outlet->remote.diverted);
         put_varint(&note, (uint64_t)outlet->remote.forgotten);
         put_sized(&note, outlet->remote.table);
+        if (outlet->remote.is_claimed) put_u8(&note, 1);
         store->put(store, note_name(outlet->stream, &(NoteName){{0}}), buf_str(&note));
         buf_free(&note);
     }
@@ -57,7 +63,9 @@ bool remote_start(Outlet *outlet, Error *err) {
     state->end = end_of(outlet);
     if (store && !read_note(store, outlet->stream, state).len && !save_place(outlet, true, err)) return false;
     outlet->reports->stats->undelivered += state->diverted;
-    return (outlet->courier = courier_start(outlet->sink, state->delivered, state->end, state->forgotten, err));
+    outlet->courier =
+        courier_start(outlet->sink, state->delivered, state->end, state->forgotten, state->is_claimed, err);
+    return outlet->courier != NULL;
 }
 
 void remote_close(Outlet *outlet) {
@@ -95,6 +103,15 @@ static bool list_diverted(Outlet *outlet, Str diverted, Error *err) {
     return true;
 }
 
+bool remote_awaits_claim(const Outlet *outlet) {
+    return outlet->store && outlet->sink->remote->renew_micros && !outlet->remote.is_claimed;
+}
+
+static bool note_claim(Outlet *outlet, Error *err) {
+    outlet->remote.is_claimed = true;
+    return save_place(outlet, true, err) && outlet->store->sync(outlet->store, true, err);
+}
+
 /* After a failure the courier goes, so that the place never moves past a row that was not listed. */
 static bool take_news(Outlet *outlet, Error *err) {
     CourierNews news;
@@ -104,7 +121,8 @@ static bool take_news(Outlet *outlet, Error *err) {
     outlet->remote.delivered = news.delivered;
     outlet->remote.end = end_of(outlet);
     bool ok = list_diverted(outlet, buf_str(&diverted), err) &&
-              (!outlet->store || !has_moved || save_place(outlet, diverted.len, err));
+              (!outlet->store || !has_moved || save_place(outlet, diverted.len, err)) &&
+              (!news.has_connected || !remote_awaits_claim(outlet) || note_claim(outlet, err));
     buf_free(&diverted);
     if (ok && news.failure.code) {
         *err = news.failure;
@@ -145,7 +163,8 @@ static bool give_synced(Outlet *outlet, Arena *scratch, Error *err) {
 
 bool remote_tend(Outlet *outlet, Arena *scratch, Error *err) {
     if (control_of(outlet)->cancelled) return error_set(err, ERR_CANCELLED, "the job was cancelled");
-    return take_news(outlet, err) && (!outlet->store || give_synced(outlet, scratch, err));
+    return take_news(outlet, err) &&
+           (!outlet->store || remote_awaits_claim(outlet) || give_synced(outlet, scratch, err));
 }
 
 /* A lane that calls this has the turn, so nothing else is writing to the list of rejected rows. */

@@ -1,6 +1,6 @@
 /* position.c: the position is a consumer group's offset for partition 0 of the topic, whose metadata names the run.
  * Kafka forgets an offset a week after its commit, so every claim commits it again, and a quiet job claims from time
- * to time. One that is missing all the same is an error, if the job knows of a delivery. */
+ * to time. One that is missing all the same is an error, if the job may have sent a row. */
 #include "connector/kafka/position.h"
 
 enum { OFFSET_MS = 5000, ABORT_MS = 500 };
@@ -57,7 +57,8 @@ bool kafka_position_claim(KafkaPosition *self, KafkaClient *producer, const Kafk
         error_set(err, ERR_BUSY, "a later run of this job has taken over the writing");
         return error_hint(err, "Run only one copy of a state or data folder.");
     }
-    if (found.offset < 0 && trip->stored) return refuse_lost(self, producer, trip->stored, err);
+    if (found.offset < 0 && (trip->stored || trip->may_have_sent))
+        return refuse_lost(self, producer, trip->stored, err);
     if (found.offset > 0 || trip->stored) *at = found.offset;
     return kafka_transaction_begin(self, producer, err) &&
            kafka_transaction_commit(self, producer, MAX(found.offset, 0), trip, err);
