@@ -12,15 +12,21 @@ static size_t find_password(Str text) {
     return 0;
 }
 
-static bool is_header_key(Str quoted) {
-    const Str prefix = STR("'http.sink.header.");
-    return quoted.len >= prefix.len && str_equal_nocase(str_slice(quoted, 0, prefix.len), prefix);
+/* Options that hold a login or a private key, and do not have "password" in their name. */
+static bool is_login_key(Str key) {
+    const Str header = STR("http.sink.header.");
+    return (key.len >= header.len && str_equal_nocase(str_slice(key, 0, header.len), header)) ||
+           choices_include("properties.sasl.jaas.config|properties.ssl.keystore.key|properties.ssl.key.pem", key);
 }
 
-/* Kafka's options that hold a login or a private key under another name. */
-static bool is_kafka_login_key(Str quoted) {
-    return choices_include("'properties.sasl.jaas.config'|'properties.ssl.keystore.key'|'properties.ssl.key.pem'",
-                           quoted);
+/* The option's key that would end at this token: a string, or words that touch the dots and dashes between them. */
+static Str key_ending_at(Str sql, const Token *token, size_t *run_start, size_t last_end) {
+    Span span = token->position;
+    Str text = str_slice(sql, span.start, span.start + span.len);
+    bool joins = token->kind == TOKEN_WORD || choices_include(".|-", text);
+    if (!joins || span.start != last_end) *run_start = joins ? span.start : span.start + span.len;
+    if (token->kind == TOKEN_WORD) return str_slice(sql, *run_start, span.start + span.len);
+    return text.len > 1 && text.data[0] == '\'' ? str_slice(text, 1, text.len - 1) : (Str){0};
 }
 
 static void mask(Str text, size_t from, size_t to, char *masked) {
@@ -63,7 +69,7 @@ typedef struct {
 
 static bool is_quoted(TokenKind kind) { return kind >= TOKEN_STRING && kind <= TOKEN_BYTES; }
 
-static bool is_secret(Reading *reading, Str text, TokenKind kind) {
+static bool is_secret(Reading *reading, Str text, TokenKind kind, Str key) {
     size_t at = reading->in_statement++;
     bool quoted = is_quoted(kind);
     if (kind == TOKEN_SYMBOL && text.data[0] == ';') {
@@ -80,8 +86,7 @@ static bool is_secret(Reading *reading, Str text, TokenKind kind) {
     }
     bool secret = quoted && reading->after_password;
     if (str_equal(text, STR("="))) return false;
-    reading->after_password = !secret && !(quoted && reading->after_url) &&
-                              (find_password(text) || is_header_key(text) || is_kafka_login_key(text));
+    reading->after_password = !secret && !(quoted && reading->after_url) && (find_password(text) || is_login_key(key));
     reading->after_url = str_equal_nocase(text, STR("'url'"));
     return secret;
 }
@@ -92,9 +97,10 @@ Str sql_mask_secrets(Arena *arena, Str sql) {
     Tokens tokens = {0};
     bool whole = sql_tokenize(&scratch, sql, &tokens, &(Error){0});
     Reading reading = {0};
-    size_t end = 0;
+    size_t end = 0, run_start = 0;
     for (size_t i = 0; i < tokens.count; i++) {
         Span span = tokens.items[i].position;
+        Str key = key_ending_at(sql, &tokens.items[i], &run_start, end);
         end = span.start + span.len;
         if (!span.len) continue;
         if (reading.after_url && is_quoted(tokens.items[i].kind)) {
@@ -102,7 +108,7 @@ Str sql_mask_secrets(Arena *arena, Str sql) {
             mask_login(url, masked + span.start);
             mask_parameters(url, masked + span.start);
         }
-        if (is_secret(&reading, str_slice(sql, span.start, end), tokens.items[i].kind))
+        if (is_secret(&reading, str_slice(sql, span.start, end), tokens.items[i].kind, key))
             mask(sql, span.start, end, masked);
     }
     /* Past a mistake in the tokens, nothing tells where a password ends. */
