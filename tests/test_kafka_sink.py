@@ -221,3 +221,17 @@ def test_a_stop_does_not_wait_for_a_frozen_cluster(serve):
     server.start()
     eventually(lambda: len(pairs(target.kafka_port)) > 1)
     assert pairs(target.kafka_port) == [(None, b'{"n":1}'), (None, b'{"n":2}')]
+
+
+@pytest.mark.parametrize("key", ["properties.sasl.jaas.config", "http.sink.header.X-Token"])
+def test_a_secret_is_hidden_under_a_key_without_quotes(weir, key):
+    said = run(weir, f"CREATE TABLE t (n INT) WITH ({key} = 'hunter2' oops)", code=2).err
+    assert "*** oops" in said
+    assert "hunter2" not in said
+
+
+@pytest.mark.parametrize(("guard", "value"), [(None, b"=a"), ("true", b'"\'=a"')])
+def test_csv_has_no_formula_guard_unless_asked(weir, server, guard, value):
+    options = {"key.format": "csv", "key.fields": "v", "value.format": "csv", "csv.formula-guard": guard}
+    run(weir, declare(server.kafka_port, "v STRING", options) + "INSERT INTO sunk VALUES ('=a')")
+    assert pairs(server.kafka_port) == [(b"=a", value)]

@@ -52,6 +52,9 @@ static bool read_format(Arena *arena, const Settings *settings, const Setting *n
     }
     if (named) out->type = str_equal_nocase(named->value, STR("raw")) ? &format_raw : format_named(named, err);
     if (named && !out->type) return false;
+    /* A consumer is a program, which would take the guard's apostrophe for data. */
+    if (out->type == &format_csv && !settings_find(&out->settings, "csv.formula-guard"))
+        ARENA_PUSH(arena, out->settings.items, out->settings.count, (Setting){STR("csv.formula-guard"), STR("false")});
     const Option *known[] = {named ? out->type->options : NULL, NULL};
     return options_check(known, &out->settings, is_value ? "the value's format" : "the key's format", err);
 }
