@@ -2,7 +2,8 @@
 #include "connector/http/libcurl.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
+
+#include "base/once.h"
 
 Libcurl curl;
 
@@ -18,10 +19,6 @@ static bool start_library(Error *err) {
 }
 
 bool libcurl_load(Error *err) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool is_loaded;
-    pthread_mutex_lock(&lock);
-    bool ok = is_loaded = is_loaded || start_library(err);
-    pthread_mutex_unlock(&lock);
-    return ok;
+    return succeed_once(&is_loaded, start_library, err);
 }

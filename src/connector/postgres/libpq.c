@@ -2,7 +2,8 @@
 #include "connector/postgres/libpq.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
+
+#include "base/once.h"
 
 Libpq pq;
 
@@ -15,10 +16,6 @@ static bool find_functions(Error *err) {
 }
 
 bool libpq_load(Error *err) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool is_loaded;
-    pthread_mutex_lock(&lock);
-    bool ok = is_loaded = is_loaded || find_functions(err);
-    pthread_mutex_unlock(&lock);
-    return ok;
+    return succeed_once(&is_loaded, find_functions, err);
 }
